@@ -1,0 +1,1 @@
+"""Maths and data formats that the CPU and CUDA kernels share."""

@@ -1,0 +1,17 @@
+"""The CPU kernel set, on NumPy arrays."""
+
+from mlxp_kernels.cpu.grower import grow_trees, trees_per_batch
+from mlxp_kernels.cpu.predictor import find_leaves, sum_leaves
+from mlxp_kernels.cpu.ranking import rank_columns
+from mlxp_kernels.cpu.sampling import count_draws
+from mlxp_kernels.cpu.threads import run
+
+__all__ = [
+    "count_draws",
+    "find_leaves",
+    "grow_trees",
+    "rank_columns",
+    "run",
+    "sum_leaves",
+    "trees_per_batch",
+]

@@ -1,0 +1,96 @@
+"""Collect one feature's ranks for the rows of a node."""
+
+from typing import Any
+
+import numpy as np
+
+from mlxp_kernels.common import columns as col
+from mlxp_kernels.common.arithmetic import where
+from mlxp_kernels.common.columns import Columns, lower_bound
+from mlxp_kernels.common.growth import NO_RANK
+from mlxp_kernels.common.jit import helper
+from mlxp_kernels.cpu.simd import LANES, full_like, lane_numbers, largest, load, smallest
+from mlxp_kernels.cpu.workspace import Workspace
+
+_SEARCH_COST = 8  # of finding one row in a sparse column, in entries read by a scan
+
+
+@helper
+def gather_dense(columns: Columns, feature: Any, rows: Any, ranks: Any) -> None:
+    """Fill `ranks` from a dense table."""
+    first, width = columns.layout[feature, col.FIRST_RANK], columns.layout[feature, col.WIDTH]
+    if width == 1:
+        _take(columns.ranks8[first:], rows, ranks)
+    elif width == 2:
+        _take(columns.ranks16[first:], rows, ranks)
+    else:
+        _take(columns.ranks32[first:], rows, ranks)
+
+
+@helper
+def _take(column: Any, rows: Any, ranks: Any) -> None:
+    for i in range(len(rows)):
+        ranks[i] = column[rows[i]]
+
+
+@helper
+def gather_sparse(
+    columns: Columns, feature: Any, rows: Any, n_segments: int, space: Workspace
+) -> int:
+    """Fill `space.sparse_entries` with the stored rows, and one entry for each segment's zeros.
+
+    Return the number of entries, or 0 if every row is zero.
+    """
+    dense, sparse = space.entries, space.sparse_entries
+    n_stored = find_stored(columns, feature, rows, space)
+    if n_stored == 0:
+        return 0
+    n_kinds, n_entries, stored, start = len(dense.amounts), 0, 0, 0
+    for segment in range(n_segments):
+        first, end = n_entries, dense.ends[segment]
+        while stored < n_stored and space.spare_rows[stored] < end:
+            sparse.ranks[n_entries] = space.bins[stored]
+            for kind in range(n_kinds):
+                sparse.amounts[kind, n_entries] = dense.amounts[kind, space.spare_rows[stored]]
+            n_entries, stored = n_entries + 1, stored + 1
+        if n_entries - first < end - start:
+            sparse.ranks[n_entries] = columns.layout[feature, col.ZERO_RANK]
+            for kind in range(n_kinds):
+                sparse.amounts[kind, n_entries] = space.totals[segment * n_kinds + kind]
+                for i in range(first, n_entries):
+                    sparse.amounts[kind, n_entries] -= sparse.amounts[kind, i]
+            n_entries += 1
+        sparse.ends[segment], start = n_entries, end
+    return n_entries
+
+
+@helper
+def find_stored(columns: Columns, feature: Any, rows: Any, space: Workspace) -> int:
+    """List the node's stored rows: positions in `space.spare_rows`, and ranks in `space.bins`."""
+    entry = columns.layout[feature, col.FIRST_RANK]
+    end, count = entry + columns.layout[feature, col.N_ENTRIES], 0
+    if len(rows) * _SEARCH_COST < end - entry:
+        for position in range(len(rows)):
+            entry = lower_bound(columns.entry_rows, entry, end, rows[position])
+            if entry == end:
+                break
+            space.spare_rows[count], space.bins[count] = position, columns.ranks32[entry]
+            count += columns.entry_rows[entry] == rows[position]
+    else:
+        for e in range(entry, end):
+            # A position left by another node holds another row here.
+            position = min(space.position_of[columns.entry_rows[e]], len(rows) - 1)
+            space.spare_rows[count], space.bins[count] = position, columns.ranks32[e]
+            count += columns.entry_rows[e] == rows[position]
+    return count
+
+
+@helper
+def rank_range(ranks: Any, n_entries: Any, limit: Any) -> tuple[Any, Any]:
+    """The lowest rank, and the highest below `limit` (-1 if there is none)."""
+    low, high = full_like(ranks, NO_RANK), full_like(ranks, -1)
+    for i in range(0, n_entries, LANES):
+        some, inside = load(ranks, i), lane_numbers() < n_entries - i
+        low = where(inside & (some < low), some, low)
+        high = where(inside & (some > high) & (some < limit), some, high)
+    return np.int64(smallest(low)), np.int64(largest(high))

@@ -1,0 +1,268 @@
+"""Sixteen-lane vectors for Numba, on LLVM's portable vector types.
+
+LLVM maps one to a register under AVX-512, two under AVX2 and four on Arm. Vectors take Python's
+operators, `math.log` and the functions of `common.arithmetic`; a scalar operand fills every lane.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
+
+from mlxp_kernels.common.arithmetic import difference, product, real, where
+
+LANES = 16
+_INT32 = ir.IntType(32)
+
+
+class Vector(types.Type):
+    """The Numba type of `LANES` numbers or booleans."""
+
+    def __init__(self, lane: Any) -> None:
+        self.lane = lane
+        super().__init__(f"Vector({lane})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.lane).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, LANES))
+
+
+def _indices(values: Any) -> Any:
+    return ir.Constant(ir.VectorType(_INT32, LANES), list(values))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    blank = ir.Constant(context.get_value_type(wanted), ir.Undefined)
+    lane = context.cast(builder, value, given, wanted.lane)
+    first = builder.insert_element(blank, lane, _INT32(0))
+    return builder.shuffle_vector(first, blank, _indices([0] * LANES))
+
+
+def _common_vector(*operands: Any) -> Vector | None:
+    vectors = {operand for operand in operands if isinstance(operand, Vector)}
+    return vectors.pop() if len(vectors) == 1 else None
+
+
+def _define(function: Any, on_ints: Any, on_floats: Any, *, compares: bool = False) -> None:
+    """Make a binary function work lane by lane. The two emitters take a builder and operands."""
+
+    def result_type(a: Any, b: Any) -> Vector | None:
+        vector = _common_vector(a, b)
+        return Vector(types.boolean) if vector and compares else vector
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector: Any = _common_vector(*signature.args)
+        a, b = (_as_vector(context, builder, args[i], signature.args[i], vector) for i in (0, 1))
+        return (on_floats if isinstance(vector.lane, types.Float) else on_ints)(builder, a, b)
+
+    type_callable(function)(lambda context: result_type)
+    for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        lower_builtin(function, *operands)(emit)
+
+
+def _comparison(method: str, symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, method)(symbol, a, b)
+
+
+_Builder = ir.IRBuilder
+for _function, _on_ints, _on_floats in [
+    (operator.add, _Builder.add, _Builder.fadd),
+    (operator.iadd, _Builder.add, _Builder.fadd),
+    (operator.sub, _Builder.sub, _Builder.fsub),
+    (difference, _Builder.sub, _Builder.fsub),
+    (operator.mul, _Builder.mul, _Builder.fmul),
+    (product, _Builder.mul, _Builder.fmul),
+    (operator.truediv, None, _Builder.fdiv),
+    (operator.and_, _Builder.and_, None),
+    (operator.lshift, _Builder.shl, None),
+    (operator.rshift, _Builder.ashr, None),
+]:
+    _define(_function, _on_ints, _on_floats)
+for _function, _symbol in [
+    (operator.lt, "<"),
+    (operator.le, "<="),
+    (operator.eq, "=="),
+    (operator.ge, ">="),
+    (operator.gt, ">"),
+]:
+    _on_ints, _on_floats = _comparison("icmp_signed", _symbol), _comparison("fcmp_ordered", _symbol)
+    _define(_function, _on_ints, _on_floats, compares=True)
+
+
+@type_callable(where)
+def _type_where(context: Any) -> Any:
+    def result_type(condition: Any, if_true: Any, if_false: Any) -> Vector | None:
+        if not isinstance(condition, Vector):
+            return None
+        return _common_vector(if_true, if_false) or Vector(if_true)
+
+    return result_type
+
+
+@lower_builtin(where, Vector, types.Any, types.Any)
+def _emit_where(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    result = signature.return_type
+    choices = (_as_vector(context, builder, args[i], signature.args[i], result) for i in (1, 2))
+    return builder.select(args[0], *choices)
+
+
+@type_callable(real)
+def _type_real(context: Any) -> Any:
+    floats = {Vector(types.int32): Vector(types.float32)}
+    return lambda amount: floats.get(amount, amount) if isinstance(amount, Vector) else None
+
+
+@lower_builtin(real, Vector)
+def _emit_real(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    if signature.args[0] == signature.return_type:
+        return args[0]
+    return builder.sitofp(args[0], context.get_value_type(signature.return_type))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array_type = signature.args[0]
+    array = context.make_array(array_type)(context, builder, args[0])
+    start = context.cast(builder, args[1], signature.args[1], types.intp)
+    if context.enable_boundscheck:
+        for index in start, builder.add(start, start.type(LANES - 1)):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    vector = context.get_value_type(Vector(array_type.dtype))
+    return builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, start: Any) -> Any:
+    """`array.flat[start : start + LANES]`, of a contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=1)
+
+    return Vector(array.dtype)(array, start), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    """`array.flat[start : start + LANES] = value`, of a contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = _as_vector(context, builder, args[2], value, Vector(array.dtype))
+        builder.store(vector, _address(context, builder, signature, args), align=1)
+
+    return types.none(array, start, value), emit
+
+
+@intrinsic
+def full_like(typing: Any, array: Any, value: Any) -> Any:
+    """`value` in every lane, in the element type of `array`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vector(context, builder, args[1], value, signature.return_type)
+
+    return Vector(array.dtype)(array, value), emit
+
+
+@intrinsic
+def lane_numbers(typing: Any) -> Any:
+    """0, 1, ... 15 as int32."""
+    return Vector(types.int32)(), lambda *_: _indices(range(LANES))
+
+
+@intrinsic
+def running_sum(typing: Any, vector: Any) -> Any:
+    """Each lane plus all lanes before it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        add = builder.fadd if isinstance(vector.lane, types.Float) else builder.add
+        sums, zeros = args[0], ir.Constant(args[0].type, None)
+        for step in 1, 2, 4, 8:
+            moved = _indices(range(LANES - step, 2 * LANES - step))
+            sums = add(sums, builder.shuffle_vector(zeros, sums, moved))
+        return sums
+
+    return vector(vector), emit
+
+
+@intrinsic
+def last_lane(typing: Any, vector: Any) -> Any:
+    """The last lane, in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.shuffle_vector(args[0], args[0], _indices([LANES - 1] * LANES))
+
+    return vector(vector), emit
+
+
+def _reduction(on_ints: str, on_floats: str) -> Any:
+    def reduce(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            lane, is_float = args[0].type.element, isinstance(vector.lane, types.Float)
+            name = f"{on_floats if is_float else on_ints}.v{LANES}{lane.intrinsic_name}"
+            function = cgutils.get_or_insert_function(
+                builder.module, ir.FunctionType(lane, [args[0].type]), f"llvm.vector.reduce.{name}"
+            )
+            return builder.call(function, args, fastmath=["nnan", "nsz"] if is_float else [])
+
+        return vector.lane(vector), emit
+
+    return intrinsic(reduce)
+
+
+smallest = _reduction("smin", "fmin")  # These two take no NaN.
+largest = _reduction("smax", "fmax")
+any_lane = _reduction("or", "")
+
+
+@intrinsic
+def _mantissa_and_exponent(typing: Any, vector: Any) -> Any:
+    """m in [1/√2, √2) and e, such that m * 2**e is the (positive, normal) number."""
+    width = vector.lane.bitwidth
+    mantissa_bits = np.finfo(str(vector.lane)).nmant
+    root_half = int(np.array(0.5**0.5, str(vector.lane)).view(f"int{width}"))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ints = ir.VectorType(ir.IntType(width), LANES)
+        bits, shift = builder.bitcast(args[0], ints), ints([mantissa_bits] * LANES)
+        exponent = builder.ashr(builder.sub(bits, ints([root_half] * LANES)), shift)
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), args[0].type)
+        exponent = builder.trunc(exponent, ir.VectorType(_INT32, LANES))
+        parts = [mantissa, builder.sitofp(exponent, args[0].type)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(vector, 2)(vector), emit
+
+
+@overload(math.log, target="cpu", strict=False)
+def _log_of_vector(x: Any) -> Any:
+    """log m = 2 atanh((m - 1) / (m + 1)), by its series. LLVM would call libm for each lane."""
+    if not isinstance(x, Vector):
+        return None
+    n_terms = 5 if x.lane == types.float32 else 10
+    log_of_two = math.log(2)
+
+    def log(x: Any) -> Any:
+        m, e = _mantissa_and_exponent(x)
+        z = (m - 1) / (m + 1)
+        series = z * 0
+        for i in range(n_terms):
+            series = series * (z * z) + 2 / (2 * (n_terms - i) - 1)
+        return series * z + e * log_of_two
+
+    return log

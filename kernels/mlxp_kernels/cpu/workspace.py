@@ -1,0 +1,86 @@
+"""The scratch memory of one thread that grows trees.
+
+A node's rows stay in ascending order, so its classes lie in runs, or *segments*; dense targets
+make one segment. Each row has a few *kinds* of amount: its weight, one for each dense target, and
+a 1 if rows must be counted. A channel is one kind summed over one segment.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlxp_kernels.common.columns import Columns
+from mlxp_kernels.common.growth import MAX_BINS, Rules, Targets, amount_types
+from mlxp_kernels.cpu.simd import LANES
+
+# The most cuts that are scored at once: the bins, and one on either side for missing values.
+MAX_CUTS = MAX_BINS + LANES
+RADIX_BITS = 11
+
+
+class Entries(NamedTuple):
+    """What a search reads: one feature's rank and the amounts, for each row of a node."""
+
+    ranks: Any  # int32 (rows,)
+    amounts: Any  # (kinds, rows)
+    ends: Any  # uint32 (segments,)
+
+
+class Workspace(NamedTuple):
+    """Arrays that vectors touch are padded by `LANES`."""
+
+    rows: Any  # the tree's rows; a node owns a range of them
+    spare_rows: Any
+    weights: Any  # of the current node's rows
+    deviations: Any  # (dense targets, rows) of the current node
+    sums: Any  # the weight of each segment, or the mean of each dense target
+    classes: Any  # of each segment
+    entries: Entries
+    totals: Any  # of each channel
+    cuts: Any
+    left: Any  # (channels, MAX_CUTS), flat: the sum to the left of each cut
+    bins: Any
+    scores: Any
+    # For exact searches of columns with many levels.
+    sort_keys: Any
+    digit_counts: Any
+    segment_of: Any
+    carried: Any
+    # For sparse tables.
+    position_of: Any
+    sparse_entries: Entries
+
+
+def make_workspace(columns: Columns, targets: Targets, rules: Rules, n_rows: int) -> Workspace:
+    """Room for a tree of up to `n_rows` rows."""
+    amount, score = amount_types(rules)
+    n_dense, n_segments = len(targets.values), max(1, len(targets.class_ends))
+    n_kinds = 1 + n_dense + (rules.min_samples_leaf > 1)
+    n_channels = n_segments * n_kinds
+    padded = n_rows + n_segments + LANES
+    sorts, sparse = rules.exact and columns.most_levels > MAX_BINS, len(columns.entry_rows) > 0
+
+    def entries(length: int) -> Entries:
+        ranks, amounts = np.empty(length, np.int32), np.empty((n_kinds, length), amount)
+        return Entries(ranks, amounts, np.empty(n_segments, np.uint32))
+
+    return Workspace(
+        rows=np.empty(padded, np.uint32),
+        spare_rows=np.empty(padded, np.uint32),
+        weights=np.empty(padded),
+        deviations=np.empty((n_dense, padded)),
+        sums=np.empty(max(n_segments, n_dense)),
+        classes=np.empty(n_segments, np.int64),
+        entries=entries(padded),
+        totals=np.empty(n_channels, amount),
+        cuts=np.empty(MAX_CUTS + LANES, np.int32),
+        left=np.empty(n_channels * MAX_CUTS, amount),
+        bins=np.empty(padded, np.int32),
+        scores=np.empty(0, score),
+        sort_keys=np.empty((2, padded * sorts), np.uint64),
+        digit_counts=np.empty(sorts << RADIX_BITS, np.uint32),
+        segment_of=np.empty(padded * sorts, np.uint32),
+        carried=np.empty(n_channels, amount),
+        position_of=np.zeros(n_rows * sparse, np.uint32),
+        sparse_entries=entries(padded * sparse),
+    )

@@ -1,0 +1,121 @@
+"""What every estimator shares: its choice of backend, its device cache, and an atomic `fit`."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+from sklearn import base, metrics
+from sklearn.utils.validation import check_is_fitted
+
+from mlxp._backend import Backend, process_choice, select_backend, to_numpy
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+Value = TypeVar("Value")
+
+
+class DeviceCache:
+    """A fitted model's arrays as each backend wants them. It is never pickled."""
+
+    def __init__(self, *, restored: bool = False) -> None:
+        self.restored = restored  # The model was unpickled, perhaps on a machine with no GPU.
+        self._entries: dict[str, tuple[object, Any]] = {}
+
+    def get(self, backend: Backend, source: object, build: Callable[[], Value]) -> Value:
+        """What `build` makes of `source`. It is built again if `source` has changed."""
+        entry = self._entries.get(backend.name)
+        if entry is None or entry[0] != source:
+            entry = self._entries[backend.name] = (source, build())
+        return cast(Value, entry[1])
+
+
+def atomic_fit(fit: Fit) -> Fit:
+    """Run `fit` on a draft of the estimator, and keep the draft only if it succeeds.
+
+    The draft starts unfitted unless `warm_start` is set. Then `fit` must replace the earlier
+    attributes and not change them in place.
+    """
+
+    @functools.wraps(fit)
+    def commit(self: "Estimator", *args: Any, **kwargs: Any) -> "Estimator":
+        self._validate_params()
+        keep = getattr(self, "warm_start", False)
+        draft = object.__new__(type(self))
+        draft.__dict__ = {
+            name: value for name, value in vars(self).items() if keep or not _is_fitted_name(name)
+        }
+        draft._cache = DeviceCache()
+        fit(draft, *args, **kwargs)
+        self.__dict__ = draft.__dict__
+        return self
+
+    return cast(Fit, commit)
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("__")
+
+
+class Estimator(base.BaseEstimator):
+    """The base of every mlxp estimator. A subclass decorates its `fit` with `atomic_fit`."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"backend": [str, None]}
+    backend: str | None
+    _cache: DeviceCache
+    _parent_choice: tuple[int, str] | None = None  # a process, and the backend chosen for it
+
+    def _select_backend(self, X: object) -> Backend:
+        if self._cache.restored:
+            return select_backend(array=X)
+        return select_backend(self.backend, X, self._inherited_backend())
+
+    def _inherited_backend(self) -> str | None:
+        parent, name = self._parent_choice or (None, None)
+        return name if parent != os.getpid() else None
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_cache")
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn clones an estimator before it sends it to a worker.
+        clone: Self = super().__sklearn_clone__()
+        if name := process_choice(self._inherited_backend()):
+            clone._parent_choice = (os.getpid(), name)
+        return clone
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if "_cache" in state:
+            state["_cache"] = None
+            state.pop("_parent_choice", None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_cache" in state:
+            self._cache = DeviceCache(restored=True)
+
+
+def _score(metric: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    weights = None if sample_weight is None else to_numpy(sample_weight)
+    return float(metric(to_numpy(y), to_numpy(model.predict(X)), sample_weight=weights))
+
+
+class ClassifierMixin(base.ClassifierMixin):
+    """scikit-learn's mixin, for data on any device."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict(X)`."""
+        return _score(metrics.accuracy_score, self, X, y, sample_weight)
+
+
+class RegressorMixin(base.RegressorMixin):
+    """scikit-learn's mixin, for data on any device."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R² of `predict(X)`."""
+        return _score(metrics.r2_score, self, X, y, sample_weight)

@@ -1,0 +1,143 @@
+"""Check what users pass in, and leave it on the device it came from."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import _check_sample_weight, check_array, validate_data
+
+from mlxp._backend import load_backend, owner_of, to_numpy
+
+_REAL_KINDS = "biuf"
+_SCAN_VALUES = 2**18  # a scan's temporary array stays in cache
+_DEVICE_SCAN_VALUES = 2**28
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """Return `X` as a 2-D array or CSR matrix of floats without infinities. NaN is allowed.
+
+    The type is float32 where that holds every value, and float64 otherwise. With `reset` the
+    estimator learns the number and names of the columns; without, they must match.
+    """
+    owner = owner_of(X)
+    table = X if owner else _to_host_table(estimator, X)
+    if table.ndim != 2 or 0 in table.shape or table.dtype.kind not in _REAL_KINDS:
+        # scikit-learn words the refusal, given an array of that shape and type.
+        lookalike = np.broadcast_to(np.ones((), table.dtype), table.shape) if owner else table
+        check_array(lookalike, accept_sparse=True, estimator=estimator, input_name="X")
+    validate_data(
+        estimator, X if hasattr(X, "shape") else table, skip_check_array=True, reset=reset
+    )
+    table = table.astype(
+        np.float32 if np.can_cast(table.dtype, np.float32) else np.float64, copy=False
+    )
+    _refuse_infinity(table.data[:, None] if sparse.issparse(table) else table, owner)
+    return table
+
+
+def _to_host_table(estimator: Any, X: Any) -> Any:
+    if type(X) is np.ndarray and X.dtype.kind in _REAL_KINDS:
+        return X
+    if sparse.issparse(X):
+        return _to_canonical_csr(X)
+    if isinstance(X, np.ma.MaskedArray):
+        return X.astype(np.float64).filled(np.nan)
+    if hasattr(X, "iloc") and X.ndim == 2:
+        dtypes = set(X.dtypes.tolist())
+        if dtypes and all(isinstance(t, np.dtype) and t.kind in _REAL_KINDS for t in dtypes):
+            return X.to_numpy(np.result_type(*dtypes))
+        if any(t.kind in "mM" for t in dtypes):  # Conversion would turn NaT into a number.
+            _refuse_text_column(X)
+    try:
+        floats = [np.float64, np.float32]
+        return check_array(
+            X,
+            accept_sparse="csr",
+            dtype=floats,
+            ensure_all_finite=False,
+            estimator=estimator,
+            input_name="X",
+        )
+    except (TypeError, ValueError):
+        _refuse_text_column(X)
+        raise
+
+
+def _to_canonical_csr(X: Any) -> Any:
+    if X.ndim != 2:
+        return X
+    X = sparse.csr_array(X)
+    X.check_format()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _refuse_text_column(X: Any) -> None:
+    """Raise for the first column of text or dates, if there is one."""
+    values = np.asarray(X, dtype=object)
+    if values.ndim != 2:
+        return
+    for name, column in zip(getattr(X, "columns", range(values.shape[1])), values.T, strict=True):
+        for value in column:
+            if hasattr(value, "isoformat"):
+                raise ValueError(
+                    f"Column {name!r} of X holds dates or times, such as {value!r}. Turn them into "
+                    "numbers first, for example seconds since a fixed day."
+                ) from None
+            try:
+                float(value if isinstance(value, str | bytes) else 0)
+            except ValueError:
+                raise ValueError(
+                    f"Column {name!r} of X holds text: could not convert string to float: "
+                    f"{str(value)!r}. Encode it first, for example with scikit-learn's "
+                    "OneHotEncoder or OrdinalEncoder in a ColumnTransformer."
+                ) from None
+
+
+def _refuse_infinity(table: Any, owner: str | None) -> None:
+    xp = load_backend(owner).xp if owner else np
+    lines = table.T if table.flags.f_contiguous and table.shape[1] > 1 else table
+    step = max(1, (_DEVICE_SCAN_VALUES if owner else _SCAN_VALUES) // lines.shape[1])
+    for start in range(0, len(lines), step):
+        if xp.isinf(lines[start : start + step]).any():
+            raise ValueError(
+                "Input X contains infinity or a value too large for float64. Replace it with a "
+                "finite number, or with NaN to mark it as missing."
+            )
+
+
+def check_target(estimator: Any, y: Any, n_rows: int, dtype: Any) -> np.ndarray:
+    """Return `y` on the host as (rows, outputs)."""
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(
+            f"This {name} estimator requires y to be passed, but the target y is None."
+        )
+    if owner_of(y) or getattr(y, "ndim", None) == 1 and dtype is None:
+        y = to_numpy(y)  # which keeps nullable integers and booleans as they are
+    y = check_array(
+        y,
+        ensure_2d=False,
+        dtype=dtype,
+        ensure_all_finite=dtype is not None,
+        estimator=estimator,
+        input_name="y",
+    )
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows "
+            f"and y has {len(y)}."
+        )
+    return y.reshape(n_rows, -1)
+
+
+def check_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
+    """Return the weights on the host as float64, or None if there are none."""
+    if sample_weight is None:
+        return None
+    if owner_of(sample_weight):
+        sample_weight = to_numpy(sample_weight)
+    rows = np.broadcast_to(0.0, X.shape[0])
+    return _check_sample_weight(sample_weight, rows, dtype=np.float64, ensure_non_negative=True)
