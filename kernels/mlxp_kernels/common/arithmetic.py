@@ -15,6 +15,7 @@ from mlxp_kernels.common.jit import helper
 ZERO = np.float32(0)
 NEGATIVE_INFINITY = np.float32(-np.inf)
 _EXPONENT_BITS = 0x7FF << 52
+_NO_FRACTION = 1.5 * 2.0**52  # float64s this large are whole
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -54,6 +55,12 @@ def _real_of_scalar(amount: Any) -> Any:
 @overload(difference, strict=False)
 def _difference_of_scalars(a: Any, b: Any) -> Any:
     return (lambda a, b: type(b)(a - b)) if isinstance(b, types.Number) else None
+
+
+@helper
+def rounded_product(a: float, b: float) -> float:
+    """`a * b` to the nearest whole number, up to 2**51 in size. CUDA kernels lack `np.rint`."""
+    return (product(a, b) + _NO_FRACTION) - _NO_FRACTION
 
 
 @helper

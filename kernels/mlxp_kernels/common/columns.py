@@ -49,10 +49,17 @@ def make_columns(xp: Any, layout: Any, ranks: Any, levels: Any, entry_rows: Any 
     )
 
 
-@helper
-def rank_width(n_levels: int) -> int:
-    """The bytes that a rank needs."""
-    return 1 if n_levels <= 1 << 8 else 2 if n_levels <= 1 << 16 else 4
+def lay_out(n_levels: Any, has_missing: Any, n_rows: int, claimed: Any) -> Any:
+    """The layout of dense columns that follow `claimed`, which it advances: [uint32s, levels]."""
+    layout = np.zeros((len(n_levels), N_FIELDS), np.int64)
+    widths = np.where(n_levels <= 1 << 8, 1, np.where(n_levels <= 1 << 16, 2, 4))
+    sizes = np.array([(n_rows * widths + 3) // 4, n_levels])
+    first_word, first_level = claimed[:, None] + sizes.cumsum(axis=1) - sizes
+    claimed += sizes.sum(axis=1)
+    layout[:, WIDTH], layout[:, FIRST_RANK] = widths, first_word * 4 // widths
+    layout[:, N_LEVELS], layout[:, FIRST_LEVEL] = n_levels, first_level
+    layout[:, MISSING_RANK] = np.where(has_missing, n_levels - 1, -1)
+    return layout
 
 
 @helper

@@ -20,6 +20,7 @@ from mlxp_kernels.common.arithmetic import (
     power_of_two_below,
     product,
     real,
+    rounded_product,
     where,
 )
 from mlxp_kernels.common.jit import helper
@@ -47,19 +48,20 @@ def scale_of_targets(variance: float) -> float:
 @helper
 def centre_of_targets(mean: float, target_scale: float) -> float:
     """A round number near the mean. Whole targets stay exact when it is subtracted."""
-    return np.rint(mean * target_scale * 16) / (target_scale * 16)
+    grid = target_scale * 16
+    return rounded_product(mean, grid) / grid if abs(mean * grid) < 2.0**51 else mean
 
 
 @helper
 def weight_amount(weight: float, weight_scale: float) -> float:
     """At least 1, so that a side has weight exactly when it has rows."""
-    return max(np.rint(weight * weight_scale), 1.0)
+    return max(rounded_product(weight, weight_scale), 1.0)
 
 
 @helper
 def target_amount(weight: float, deviation: float, weight_scale: float, target_scale: float) -> Any:
     """A row's weighted distance from the centre."""
-    return np.rint(weight * weight_scale * (deviation * target_scale))
+    return rounded_product(weight * weight_scale, deviation * target_scale)
 
 
 @helper

@@ -6,6 +6,7 @@ depends only on the seed and the node's path from the root, so the order makes n
 A *cut* is a rank: rows at or below it go left.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,12 +111,12 @@ def split_floors(
     target_scale: float,
 ) -> tuple[Any, float]:
     """The least amount of weight that a side needs, and the least gain."""
-    least_weight = np.ceil(rules.min_weight_fraction_leaf * root_weight * weight_scale)
+    least_weight = math.ceil(rules.min_weight_fraction_leaf * root_weight * weight_scale)
     decrease = rules.min_impurity_decrease / targets.unit / targets.unit * targets.n_outputs
     least_gain = gain_of_decrease(
         rules.criterion, decrease * root_weight * weight_scale, weight * weight_scale, target_scale
     )
-    return max(least_weight, 1.0), least_gain
+    return max(least_weight, 1), least_gain
 
 
 @helper
@@ -161,6 +162,12 @@ def threshold_between(columns: Columns, feature: Any, below: Any, above: Any) ->
     lower, upper = level_of(columns, feature, below), level_of(columns, feature, above)
     middle = lower / 2 + upper / 2
     return middle if lower <= middle < upper or upper == np.inf else lower
+
+
+@helper
+def missing_side(saw_missing: Any, missing_left: Any, n_left: Any, n_right: Any) -> Any:
+    """Whether NaN goes left. Where training saw none, it follows the majority."""
+    return missing_left if saw_missing else n_left > n_right
 
 
 @helper

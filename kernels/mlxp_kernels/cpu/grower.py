@@ -147,8 +147,9 @@ def _partition(
     threshold = split.threshold
     if not rules.random_cuts:
         threshold = growth.threshold_between(columns, feature, largest(below), smallest(above))
-    # Where training saw no missing value, one follows the majority.
-    missing_left = split.missing_left if largest(top) == missing else len(rows) > 2 * len(right)
+    missing_left = growth.missing_side(
+        largest(top) == missing, split.missing_left, n_left, len(right)
+    )
     return np.int64(n_left), threshold, missing_left
 
 

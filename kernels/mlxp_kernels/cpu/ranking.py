@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mlxp_kernels.common import columns as col
-from mlxp_kernels.common.columns import Columns, make_columns, rank_width
+from mlxp_kernels.common.columns import Columns, lay_out, make_columns
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.cpu.jit import kernel, read_only
 from mlxp_kernels.cpu.threads import run
@@ -41,8 +41,9 @@ def rank_columns(X: Any, rows: Any, n_jobs: int | None) -> Columns:
         if len(many):
             order = np.argsort(values if len(many) == len(block) else values[many], axis=1)
             _rank_sorted(values, many, order, ranks, n_levels, np.empty(n_rows))
+        has_missing = values[np.arange(len(block)), n_levels - 1] == np.inf
         with claiming:
-            _claim_space(block, n_levels, n_rows, claimed)
+            block[:] = lay_out(n_levels, has_missing, n_rows, claimed)
         _store(block, ranks, values, *views, all_levels)
 
     run(rank_block, range(0, n_features, width), n_jobs, work=6.0 * n_rows * n_features)
@@ -122,16 +123,6 @@ def _rank_sorted(
 
 
 @kernel
-def _claim_space(layout: Any, n_levels: Any, n_rows: int, claimed: Any) -> None:
-    for j in range(len(layout)):
-        width = rank_width(n_levels[j])
-        layout[j, col.WIDTH], layout[j, col.N_LEVELS] = width, n_levels[j]
-        layout[j, col.FIRST_RANK], layout[j, col.FIRST_LEVEL] = claimed[0] * 4 // width, claimed[1]
-        claimed[0] += (n_rows * width + 3) // 4
-        claimed[1] += n_levels[j]
-
-
-@kernel
 def _store(
     layout: Any, ranks: Any, levels: Any, ranks8: Any, ranks16: Any, ranks32: Any, all_levels: Any
 ) -> None:
@@ -144,7 +135,6 @@ def _store(
         else:
             _copy(ranks[j], ranks32[first:])
         _copy(levels[j, :n_levels], all_levels[layout[j, col.FIRST_LEVEL] :])
-        layout[j, col.MISSING_RANK] = n_levels - 1 if levels[j, n_levels - 1] == np.inf else -1
 
 
 @helper

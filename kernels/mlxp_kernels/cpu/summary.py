@@ -60,18 +60,18 @@ def _summarise_table(
         space.weights[i] = row_weight = weights[rows[i]]
         weight += row_weight
     for k in range(len(targets.values)):
-        values, deviations = targets.values[k], space.deviations[k]
+        column, values = targets.values[k], space.values[k]
         # Measured from the first row, a constant target has a variance of exactly 0.
-        first, total = values[rows[0]], 0.0
+        first, total = column[rows[0]], 0.0
         for i in range(len(rows)):
-            deviations[i] = deviation = values[rows[i]] - first
-            total += space.weights[i] * deviation
+            values[i] = value = column[rows[i]]
+            total += space.weights[i] * (value - first)
         offset = total / weight
         space.sums[k] = first + offset
         if targets.is_regression:
             squares = 0.0
             for i in range(len(rows)):
-                squares += space.weights[i] * (deviations[i] - offset) ** 2
+                squares += space.weights[i] * (values[i] - first - offset) ** 2
             impurity += squares / weight
         else:
             impurity += criteria.class_impurity(rules.criterion, first + offset)
@@ -97,10 +97,9 @@ def quantise(
         amounts[0, i] = criteria.weight_amount(space.weights[i], weight_scale)
     for k in range(len(targets.values)):
         centre = criteria.centre_of_targets(space.sums[k], target_scale) * targets.is_regression
-        shift = targets.values[k, rows[0]] - centre
         for i in range(len(rows)):
             amounts[1 + k, i] = criteria.target_amount(
-                space.weights[i], space.deviations[k, i] + shift, weight_scale, target_scale
+                space.weights[i], space.values[k, i] - centre, weight_scale, target_scale
             )
     if rules.min_samples_leaf > 1:
         for i in range(len(rows)):

@@ -32,7 +32,7 @@ class Workspace(NamedTuple):
     rows: Any  # the tree's rows; a node owns a range of them
     spare_rows: Any
     weights: Any  # of the current node's rows
-    deviations: Any  # (dense targets, rows) of the current node
+    values: Any  # (dense targets, rows) of the current node
     sums: Any  # the weight of each segment, or the mean of each dense target
     classes: Any  # of each segment
     entries: Entries
@@ -68,7 +68,7 @@ def make_workspace(columns: Columns, targets: Targets, rules: Rules, n_rows: int
         rows=np.empty(padded, np.uint32),
         spare_rows=np.empty(padded, np.uint32),
         weights=np.empty(padded),
-        deviations=np.empty((n_dense, padded)),
+        values=np.empty((n_dense, padded)),
         sums=np.empty(max(n_segments, n_dense)),
         classes=np.empty(n_segments, np.int64),
         entries=entries(padded),

@@ -1,0 +1,31 @@
+"""The CUDA kernel set: the operations of `mlxp_kernels.cpu`, on a device's arrays."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from mlxp_kernels.cuda.grower import grow_trees, trees_per_batch
+from mlxp_kernels.cuda.predictor import find_leaves, sum_leaves
+from mlxp_kernels.cuda.ranking import rank_columns
+from mlxp_kernels.cuda.runtime import Device, cupy_device
+from mlxp_kernels.cuda.sampling import count_draws
+
+__all__ = ["Device", "cupy_device", "kernel_set"]
+
+
+def kernel_set(device: Device) -> SimpleNamespace:
+    """The operations, bound to `device`. They ignore `n_jobs`."""
+    operations: list[Callable[..., Any]] = [
+        count_draws,
+        find_leaves,
+        grow_trees,
+        rank_columns,
+        sum_leaves,
+        trees_per_batch,
+    ]
+    return SimpleNamespace(run=_run, **{op.__name__: partial(op, device) for op in operations})
+
+
+def _run(task: Callable[[Any], Any], items: Sequence[Any], *_: Any, **__: Any) -> list[Any]:
+    return [task(item) for item in items]  # Each task fills the device by itself.

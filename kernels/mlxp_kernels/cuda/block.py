@@ -1,0 +1,82 @@
+"""Operations that all threads of a block call together. Their order of addition is fixed.
+
+Warps meet in the dynamic shared memory that every launch is given. A static array would not do:
+numba-cuda fails to link one that a kernel reaches through two different helpers.
+"""
+
+from typing import Any
+
+from mlxp_kernels.common.jit import helper
+from mlxp_kernels.cuda.runtime import WARP, cuda
+
+_ALL_LANES = 0xFFFFFFFF
+
+
+def _reduction(combine: Any) -> Any:
+    @helper
+    def reduce(value: Any) -> Any:
+        for distance in (16, 8, 4, 2, 1):
+            value = combine(value, cuda.shfl_xor_sync(_ALL_LANES, value, distance))
+        if cuda.blockDim.x > WARP:
+            of_warps = cuda.shared.array(0, type(value), 8)
+            _share_last_lanes(of_warps, value)
+            value = of_warps[0]
+            for warp in range(1, cuda.blockDim.x // WARP):
+                value = combine(value, of_warps[warp])
+        return value
+
+    return reduce
+
+
+@helper
+def _share_last_lanes(of_warps: Any, value: Any) -> None:
+    cuda.syncthreads()  # The call before this one may still be reading.
+    if cuda.threadIdx.x % WARP == WARP - 1:
+        of_warps[cuda.threadIdx.x // WARP] = value
+    cuda.syncthreads()
+
+
+@helper
+def plus(a: Any, b: Any) -> Any:
+    """`a + b` in the type of `a`, where Numba would widen int32 to int64."""
+    return type(a)(a + b)
+
+
+@helper
+def _lesser(a: Any, b: Any) -> Any:
+    return a if a < b else b
+
+
+@helper
+def _greater(a: Any, b: Any) -> Any:
+    return a if a > b else b
+
+
+# Each gives its result to every thread.
+block_sum = _reduction(plus)
+block_min = _reduction(_lesser)
+block_max = _reduction(_greater)
+
+
+@helper
+def warp_scan(value: Any) -> tuple[Any, Any]:
+    """The sum of `value` over this lane and those before it, and over the whole warp."""
+    for distance in (1, 2, 4, 8, 16):
+        earlier = cuda.shfl_up_sync(_ALL_LANES, value, distance)
+        if cuda.threadIdx.x % WARP >= distance:
+            value = plus(value, earlier)
+    return value, cuda.shfl_sync(_ALL_LANES, value, WARP - 1)
+
+
+@helper
+def block_scan(value: Any) -> tuple[Any, Any]:
+    """The sum of `value` over this thread and those before it, and over the whole block."""
+    value, total = warp_scan(value)
+    if cuda.blockDim.x > WARP:
+        of_warps, total = cuda.shared.array(0, type(value), 8), type(value)(0)
+        _share_last_lanes(of_warps, value)
+        for warp in range(cuda.blockDim.x // WARP):
+            if warp == cuda.threadIdx.x // WARP:
+                value = plus(value, total)
+            total = plus(total, of_warps[warp])
+    return value, total

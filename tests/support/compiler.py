@@ -1,0 +1,65 @@
+"""Compile a launch for real, with no GPU, and assemble it for several generations of them."""
+
+import re
+import subprocess
+import tempfile
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+from numba.cuda.typing.typeof import typeof
+
+from mlxp_kernels.cuda.runtime import cuda
+
+ARCHITECTURES = ["sm_75", "sm_86", "sm_90", "sm_120"]
+_OLDEST = (7, 5)
+_REGISTERS_PER_BLOCK = 65536
+_MAX_ARGUMENT_BYTES = 4096
+
+
+class CompileFault(AssertionError):
+    """A launch that a GPU would refuse, or run far too slowly."""
+
+
+def check_launch(kernel, n_blocks, n_threads, *arguments):
+    """Raise `CompileFault`, or Numba's typing error, unless the launch is sound."""
+    if not (
+        type(n_blocks) is type(n_threads) is int and 0 < n_blocks < 2**31 and 0 < n_threads <= 1024
+    ):
+        raise CompileFault(f"illegal grid or block: {n_blocks!r} × {n_threads!r}")
+    if n_threads * _assemble(kernel, tuple(map(typeof, arguments))) > _REGISTERS_PER_BLOCK:
+        raise CompileFault(f"{kernel.__name__} needs too many registers for {n_threads} threads")
+
+
+def compile_ptx(kernel, signature):
+    device = SimpleNamespace(compute_capability=_OLDEST)
+    with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device):
+        return cuda.compile_ptx(kernel, signature, cc=_OLDEST)[0]
+
+
+@cache
+def _assemble(kernel, signature):
+    """Return the most registers that a thread needs."""
+    ptx, registers = compile_ptx(kernel, signature), 0
+    given_float64 = any("array(float64" in str(argument) for argument in signature)
+    if not (given_float64 or getattr(kernel, "uses_float64", False)) and re.search(
+        r"^\s*(?!ld\.param)\S+\.f64", ptx, re.M
+    ):
+        raise CompileFault(f"{kernel.__name__} uses float64 without declaring it")
+    if 8 * ptx.partition(".entry")[2].partition(")")[0].count(".param") > _MAX_ARGUMENT_BYTES:
+        raise CompileFault(f"{kernel.__name__} takes too many arguments")
+    ptxas = next(
+        file for file in metadata.files("nvidia-cuda-nvcc") if file.stem == "ptxas"
+    ).locate()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.ptx").write_text(ptx)
+        for architecture in ARCHITECTURES:
+            command = [ptxas, "-v", "-arch", architecture, "kernel.ptx"]
+            result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+            # ptxas itself refuses more than 48 kB of shared memory.
+            if result.returncode or re.search(r"[1-9]\d* bytes spill", result.stderr):
+                raise CompileFault(f"{kernel.__name__} on {architecture}: {result.stderr}")
+            registers = max(registers, int(re.search(r"Used (\d+) registers", result.stderr)[1]))
+    return registers
