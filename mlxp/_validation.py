@@ -115,7 +115,7 @@ def check_target(estimator: Any, y: Any, n_rows: int, dtype: Any) -> np.ndarray:
         raise ValueError(
             f"This {name} estimator requires y to be passed, but the target y is None."
         )
-    if owner_of(y) or getattr(y, "ndim", None) == 1 and dtype is None:
+    if owner_of(y) or (getattr(y, "ndim", None) == 1 and dtype is None):
         y = to_numpy(y)  # which keeps nullable integers and booleans as they are
     y = check_array(
         y,

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlxp._backend import Backend
 from mlxp._blocks import row_blocks
-from mlxp_kernels.common.nodes import PackedForest
+from mlxp_kernels.common.forest import Forest
 
 _MAX_DRAWS = 2**30
 _BATCH_COUNTS = 2**23  # trees times rows that are held at once
@@ -55,7 +55,7 @@ def make_bootstrap(n_rows: int, max_samples: float | None, weights: np.ndarray |
 
 def out_of_bag_means(
     backend: Backend,
-    forest: PackedForest,
+    forest: Forest,
     bootstrap: Bootstrap,
     seeds: np.ndarray,
     X: Any,
@@ -68,7 +68,7 @@ def out_of_bag_means(
     size = max(1, _BATCH_COUNTS // n_rows)
     for first in range(0, len(seeds), size):
         batch = slice(first, first + size)
-        trees = forest._replace(roots=forest.roots[batch], table_starts=forest.table_starts[batch])
+        trees = forest._replace(roots=forest.roots[batch])
         counts = backend.kernels.count_draws(backend.asarray(seeds[batch], np.int64), *bootstrap)
         n_votes += (counts == 0).sum(axis=0)
         for rows, block in row_blocks(backend, X, n_columns):

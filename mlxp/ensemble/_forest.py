@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, Options, RealNotInt, StrOptions
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from tqdm import tqdm
 
 from mlxp._backend import Backend
@@ -92,7 +92,7 @@ class BaseForest(TreeModel):
             )
         else:
             self.estimators_ = earlier + self._grow(backend, data, seeds[len(earlier) :])
-        self._packed_forest(backend)
+        self._forest_on(backend)
         for stale in "oob_score_", "oob_prediction_", "oob_decision_function_":
             vars(self).pop(stale, None)
         if self.oob_score:
@@ -144,7 +144,7 @@ class BaseForest(TreeModel):
     def _fit_out_of_bag(self, backend: Backend, data: TrainingData) -> None:
         assert self._bootstrap_ is not None
         seeds = np.array([tree.random_state for tree in self.estimators_])
-        forest = self._packed_forest(backend)
+        forest = self._forest_on(backend)
         means = out_of_bag_means(backend, forest, self._bootstrap_, seeds, data.X, self.n_jobs)
         predicted, default_metric = self._keep_out_of_bag(means)
         scored = ~np.isnan(means[:, 0])

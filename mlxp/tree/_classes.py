@@ -46,7 +46,7 @@ class BaseDecisionTree(TreeModel):
             ccp_alpha=self.ccp_alpha,
         )
         self.max_features_ = rules.max_features
-        self._packed_forest(backend)
+        self._forest_on(backend)
         return self
 
     def _trees(self) -> list[Tree]:

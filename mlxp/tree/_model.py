@@ -14,11 +14,11 @@ from mlxp._base import ClassifierMixin, Estimator, RegressorMixin
 from mlxp._blocks import home_of, map_rows
 from mlxp._labels import balancing_weights, encode_labels, given_class_weights
 from mlxp._validation import check_features, check_target, check_weights
-from mlxp.tree._prediction import mean_prediction, pack_forest
+from mlxp.tree._prediction import load_forest, mean_prediction
 from mlxp.tree._structure import Tree
 from mlxp_kernels.common.criteria import ENTROPY, GAIN_RATIO, VARIANCE
+from mlxp_kernels.common.forest import Forest
 from mlxp_kernels.common.growth import MAX_ROWS, Rules
-from mlxp_kernels.common.nodes import PackedForest
 
 _CRITERIA = {
     "gini": VARIANCE,
@@ -120,14 +120,14 @@ class TreeModel(MultiOutputMixin, Estimator):
             min_impurity_decrease=float(self.min_impurity_decrease),
         )
 
-    def _packed_forest(self, backend: Backend) -> PackedForest:
+    def _forest_on(self, backend: Backend) -> Forest:
         trees = self._trees()
-        return self._cache.get(backend, trees, lambda: pack_forest(backend, trees))
+        return self._cache.get(backend, trees, lambda: load_forest(backend, trees, self.n_jobs))
 
-    def _start_prediction(self, X: Any) -> tuple[Backend, PackedForest, Any]:
+    def _start_prediction(self, X: Any) -> tuple[Backend, Forest, Any]:
         self._check_fitted()
         backend = self._select_backend(X)
-        return backend, self._packed_forest(backend), check_features(self, X, reset=False)
+        return backend, self._forest_on(backend), check_features(self, X, reset=False)
 
     def _predict_rows(
         self, X: Any, finish: Callable[[Any, Any], Any] = lambda xp, mean: mean

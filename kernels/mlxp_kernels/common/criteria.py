@@ -55,7 +55,8 @@ def centre_of_targets(mean: float, target_scale: float) -> float:
 @helper
 def weight_amount(weight: float, weight_scale: float) -> float:
     """At least 1, so that a side has weight exactly when it has rows."""
-    return max(rounded_product(weight, weight_scale), 1.0)
+    amount = rounded_product(weight, weight_scale)
+    return where(amount > 1.0, amount, 1.0)
 
 
 @helper

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlxp_kernels.common.arithmetic import where
 from mlxp_kernels.common.columns import Columns, level_of
 from mlxp_kernels.common.criteria import gain_of_decrease
 from mlxp_kernels.common.jit import helper
@@ -29,6 +30,7 @@ _LEFT, _RIGHT, _FEATURES, _CUTS = 0, 1, 2, 3
 class Targets(NamedTuple):
     """What a tree predicts: classes that the rows are sorted by, or a dense table."""
 
+    labels: Any  # int32: each row's class; empty for a dense table
     class_ends: Any  # int64: the row after each class's last; empty for a dense table
     values: Any  # float64 (columns, rows): outputs, or several outputs' classes one-hot
     unit: float  # what `values` were divided by to keep their squares finite
@@ -161,7 +163,7 @@ def threshold_between(columns: Columns, feature: Any, below: Any, above: Any) ->
     """Halfway between the levels on either side of a cut; infinite if only NaN lies above."""
     lower, upper = level_of(columns, feature, below), level_of(columns, feature, above)
     middle = lower / 2 + upper / 2
-    return middle if lower <= middle < upper or upper == np.inf else lower
+    return where((lower <= middle) & ((middle < upper) | (upper == np.inf)), middle, lower)
 
 
 @helper

@@ -9,28 +9,40 @@ from mlxp_kernels.common.arithmetic import where
 from mlxp_kernels.common.columns import Columns, lower_bound
 from mlxp_kernels.common.growth import NO_RANK
 from mlxp_kernels.common.jit import helper
-from mlxp_kernels.cpu.simd import LANES, full_like, lane_numbers, largest, load, smallest
+from mlxp_kernels.cpu.simd import (
+    LANES,
+    full_like,
+    lane_numbers,
+    largest,
+    load,
+    smallest,
+    store,
+    take,
+)
 from mlxp_kernels.cpu.workspace import Workspace
 
 _SEARCH_COST = 8  # of finding one row in a sparse column, in entries read by a scan
 
 
 @helper
-def gather_dense(columns: Columns, feature: Any, rows: Any, ranks: Any) -> None:
-    """Fill `ranks` from a dense table."""
+def gather_dense(columns: Columns, feature: Any, n_rows: int, space: Workspace) -> tuple[Any, Any]:
+    """Fill the entries' ranks from a dense table. Return vectors that hold the lowest and highest."""
     first, width = columns.layout[feature, col.FIRST_RANK], columns.layout[feature, col.WIDTH]
     if width == 1:
-        _take(columns.ranks8[first:], rows, ranks)
-    elif width == 2:
-        _take(columns.ranks16[first:], rows, ranks)
-    else:
-        _take(columns.ranks32[first:], rows, ranks)
+        return _gather(columns.ranks8[first:], n_rows, space.node_rows, space.entries.ranks)
+    if width == 2:
+        return _gather(columns.ranks16[first:], n_rows, space.node_rows, space.entries.ranks)
+    return _gather(columns.ranks32[first:], n_rows, space.node_rows, space.entries.ranks)
 
 
 @helper
-def _take(column: Any, rows: Any, ranks: Any) -> None:
-    for i in range(len(rows)):
-        ranks[i] = column[rows[i]]
+def _gather(column: Any, n_rows: int, rows: Any, ranks: Any) -> tuple[Any, Any]:
+    low, high = full_like(ranks, NO_RANK), full_like(ranks, -1)
+    for i in range(0, n_rows, LANES):
+        some = take(column, rows, i)
+        store(ranks, i, some)
+        low, high = where(some < low, some, low), where(some > high, some, high)
+    return low, high
 
 
 @helper

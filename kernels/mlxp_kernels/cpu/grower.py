@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 
 from mlxp_kernels.common import growth
-from mlxp_kernels.common import nodes as node_fields
 from mlxp_kernels.common.arithmetic import where
 from mlxp_kernels.common.columns import MISSING_RANK, ZERO_RANK, Columns
 from mlxp_kernels.common.growth import NO_RANK, Rules, Targets
 from mlxp_kernels.common.jit import helper
-from mlxp_kernels.common.nodes import PackedTree
+from mlxp_kernels.common.nodes import CHILD, END, NUMBER, START, TEST, PackedTree
 from mlxp_kernels.cpu.gather import find_stored, gather_dense
 from mlxp_kernels.cpu.jit import kernel
 from mlxp_kernels.cpu.search import Split, best_split
-from mlxp_kernels.cpu.simd import LANES, full_like, lane_numbers, largest, load, smallest
+from mlxp_kernels.cpu.simd import LANES, full_like, lane_numbers, largest, load, smallest, store
 from mlxp_kernels.cpu.summary import quantise, summarise
 from mlxp_kernels.cpu.threads import is_set, stop_flag
 from mlxp_kernels.cpu.workspace import Workspace, make_workspace
@@ -81,13 +80,18 @@ def _grow(
         growth.record_stats(stats, index, targets, len(rows), weight, impurity)
 
         if growth.may_split(rules, len(rows), depth, weight, root_weight, impurity):
+            for i in range(0, len(rows), LANES):
+                some = load(space.rows, start + i)
+                store(space.node_rows, i, where(lane_numbers() < len(rows) - i, some, rows[0]))
             node = quantise(targets, rules, rows, space, summary, root_weight)
             split = best_split(columns, targets, rules, rows, key, node, space, stop)
             if split.merit > -np.inf:
-                n_left, threshold, missing_left = _partition(columns, rules, rows, split, space)
+                n_left, below, above, missing_left = _partition(columns, rows, split, space)
                 growth.record_split(
-                    nodes, numbers, index, split.feature, threshold, missing_left, n_nodes
+                    nodes, numbers, index, split.feature, split.threshold, missing_left, n_nodes
                 )
+                if not rules.random_cuts:
+                    nodes[index, START], nodes[index, END] = below, above
                 left_key, right_key = growth.child_keys(key)
                 _push(stack, n_open, n_nodes + 1, start + n_left, end, depth + 1, right_key)
                 _push(stack, n_open + 1, n_nodes, start, start + n_left, depth + 1, left_key)
@@ -102,7 +106,21 @@ def _grow(
             n_wide += 1
             column, value = -n_wide, 0.0
         growth.record_leaf(nodes, numbers, index, column, value, start, end)
+    if not (rules.random_cuts or is_set(stop)):
+        _place_thresholds(columns, nodes[:n_nodes], numbers)
     return n_nodes, n_wide
+
+
+@helper
+def _place_thresholds(columns: Columns, nodes: Any, numbers: Any) -> None:
+    """Replace each split's two ranks. Done in one pass, the look-ups' cache misses overlap."""
+    for node in range(len(nodes)):
+        is_split = nodes[node, CHILD] != 0
+        feature = (nodes[node, TEST] >> 1) * is_split
+        below, above = nodes[node, START] * is_split, nodes[node, END] * is_split
+        threshold = growth.threshold_between(columns, feature, below, above)
+        if is_split:
+            numbers[node, NUMBER] = threshold
 
 
 @helper
@@ -113,9 +131,12 @@ def _push(stack: Any, at: int, index: int, start: int, end: int, depth: int, key
 
 @helper
 def _partition(
-    columns: Columns, rules: Rules, rows: Any, split: Split, space: Workspace
-) -> tuple[int, float, bool]:
-    """Move the left rows to the front, in order. Return their count, and the rule for new rows."""
+    columns: Columns, rows: Any, split: Split, space: Workspace
+) -> tuple[int, int, int, bool]:
+    """Move the left rows to the front, in order.
+
+    Return their count, the ranks on either side of the cut, and whether NaN goes left.
+    """
     feature, cut, ranks = split.feature, split.cut, space.entries.ranks
     if len(columns.entry_rows):
         for i in range(len(rows)):
@@ -123,7 +144,7 @@ def _partition(
         for stored in range(find_stored(columns, feature, rows, space)):
             ranks[space.spare_rows[stored]] = space.bins[stored]
     else:
-        gather_dense(columns, feature, rows, ranks)
+        gather_dense(columns, feature, len(rows), space)
 
     below, above, top = full_like(ranks, -1), full_like(ranks, NO_RANK), full_like(ranks, -1)
     for i in range(0, len(rows), LANES):
@@ -144,13 +165,10 @@ def _partition(
     for i in range(len(right)):
         right[i] = spare[i]
 
-    threshold = split.threshold
-    if not rules.random_cuts:
-        threshold = growth.threshold_between(columns, feature, largest(below), smallest(above))
     missing_left = growth.missing_side(
         largest(top) == missing, split.missing_left, n_left, len(right)
     )
-    return np.int64(n_left), threshold, missing_left
+    return np.int64(n_left), largest(below), smallest(above), missing_left
 
 
 @kernel
@@ -158,10 +176,10 @@ def _fill_table(
     targets: Targets, rules: Rules, weights: Any, space: Workspace, nodes: Any, table: Any
 ) -> None:
     for leaf in range(len(nodes) if len(table) else 0):
-        if nodes[leaf, node_fields.TEST] < 0:
-            rows = space.rows[nodes[leaf, node_fields.START] : nodes[leaf, node_fields.END]]
+        if nodes[leaf, TEST] < 0:
+            rows = space.rows[nodes[leaf, START] : nodes[leaf, END]]
             weight, _, n_segments = summarise(targets, rules, weights, rows, space)
-            prediction = table[-1 - nodes[leaf, node_fields.TEST]]
+            prediction = table[-1 - nodes[leaf, TEST]]
             for k in range(len(targets.values)):
                 prediction[k] = space.sums[k] * targets.unit
             for segment in range(n_segments if len(targets.class_ends) else 0):

@@ -1,110 +1,139 @@
-"""Send rows down packed trees.
+"""Send rows down a forest.
 
-A group of rows takes each step together and without a branch, so that their loads overlap. Rows
-that reach a leaf drop out of the group.
+A group of rows takes each step together and without a branch, so that their loads overlap. After
+every few steps, the rows that have reached a leaf drop out.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlxp_kernels.common.forest import VOTE, Forest, add_vote, goes_right
 from mlxp_kernels.common.jit import helper
-from mlxp_kernels.common.nodes import CHILD, NUMBER, TEST, PackedForest, add_leaf, next_node
+from mlxp_kernels.common.nodes import CHILD, TEST
 from mlxp_kernels.cpu.jit import kernel, read_only
 from mlxp_kernels.cpu.threads import count_threads, run
 
-_GROUP = 256
+_GROUP = 256  # rows, fewer if they would not stay in cache
+_GROUP_BYTES = 2**18
+_STEPS = 4
 _BLOCK_BYTES = 2**21  # of X, which every tree in turn reads from the cache
-_MOST_STEPS = 2**22  # rows times trees in a block, which bounds the wait for Ctrl-C
-_NS_PER_TREE = 25.0
+_MOST_WALKS = 2**22  # rows times trees in a block, which bounds the wait for Ctrl-C
+_NS_PER_WALK = 15.0
+_ONE, _TWO = np.uint64(1), np.uint64(2)
 
 
-def sum_leaves(forest: PackedForest, X: Any, skip: Any, sums: Any, n_jobs: int | None) -> None:
+class _Block(NamedTuple):
+    """Rows of X, and room for a group of them to walk."""
+
+    values: Any  # flat
+    n_rows: int
+    has_nan: bool
+    rows: Any  # of the group, that are still walking
+    offsets: Any  # of those rows in `values`
+    places: Any
+    leaves: Any  # the node that each row of the group has reached
+
+
+def sum_leaves(forest: Forest, X: Any, skip: Any, sums: Any, n_jobs: int | None) -> None:
     """Add every tree's prediction to `sums`, in the trees' order.
 
     `skip` is empty, or of float64 (trees, rows) and positive where a tree must leave a row out.
     """
+    _for_blocks(
+        forest,
+        X,
+        n_jobs,
+        lambda block, first: _sum_leaves(forest, block, skip, first, sums[first:]),
+    )
 
-    def predict(block: Any, first: int, walkers: Any) -> None:
-        _sum_leaves(forest, block, skip, first, sums[first:], walkers)
 
-    _for_blocks(predict, forest, X, n_jobs)
-
-
-def find_leaves(forest: PackedForest, X: Any, n_jobs: int | None) -> Any:
+def find_leaves(forest: Forest, X: Any, n_jobs: int | None) -> Any:
     """Each row's leaf in each tree, counted from the tree's root, as int32 (rows, trees)."""
     leaves = np.empty((len(X), len(forest.roots)), np.int32)
-
-    def find(block: Any, first: int, walkers: Any) -> None:
-        _find_leaves(forest, block, leaves[first:], walkers)
-
-    _for_blocks(find, forest, X, n_jobs)
+    _for_blocks(forest, X, n_jobs, lambda block, first: _find_leaves(forest, block, leaves[first:]))
     return leaves
 
 
 def _for_blocks(
-    task: Callable[[Any, int, Any], None], forest: PackedForest, X: Any, n_jobs: int | None
+    forest: Forest, X: Any, n_jobs: int | None, task: Callable[[_Block, int], None]
 ) -> None:
-    n_rows, n_trees = len(X), len(forest.roots)
-    work = _NS_PER_TREE * n_rows * n_trees
+    n_rows, n_trees, row_bytes = len(X), len(forest.roots), X[0].nbytes
+    work = n_rows * (_NS_PER_WALK * n_trees + row_bytes / 16)
     n_threads = count_threads(n_jobs, work)
-    most_rows = max(_GROUP, min(_BLOCK_BYTES // X[0].nbytes, _MOST_STEPS // n_trees))
+    group = max(_GROUP // 8, min(_GROUP, _GROUP_BYTES // row_bytes))
+    most_rows = max(group, min(_BLOCK_BYTES // row_bytes, _MOST_WALKS // n_trees))
     n_blocks = -(-n_rows // (most_rows * n_threads)) * n_threads
     size = -(-n_rows // n_blocks)
 
     def run_block(first: int) -> None:
-        block = read_only(np.ascontiguousarray(X[first : first + size]))
-        task(block, first, np.empty((3, _GROUP), np.uint32))
+        rows = X[first : first + size]
+        values = read_only(rows.ravel())
+        # A row that is far wider than its walks are long is not worth a scan.
+        has_nan = rows.shape[1] > 256 * n_trees or bool(np.isnan(values.min()))
+        task(_Block(values, len(rows), has_nan, *np.empty((4, group), np.uint32)), first)
 
     run(run_block, range(0, n_rows, size), n_jobs, work)
 
 
 @helper
-def _descend(nodes: Any, numbers: Any, X: Any, walkers: Any, n_walking: Any) -> None:
-    """Walk the rows of `X` listed in `walkers[0]` from the root, leaving their leaves in `[2]`."""
-    rows, places, leaves = walkers[0], walkers[1], walkers[2]
+def _step(words: Any, numbers: Any, block: _Block, n_walking: Any, may_be_nan: bool) -> None:
     for i in range(n_walking):
-        places[i] = leaves[rows[i]] = 0
-    if nodes[0, CHILD] == 0:
-        return
+        place = np.uint64(block.places[i])
+        test, child = words[_TWO * place + np.uint64(TEST)], words[_TWO * place + np.uint64(CHILD)]
+        x = block.values[block.offsets[i] + (np.uint64(np.uint32(test)) >> _ONE)]
+        block.places[i] = child + 2 * goes_right(x, numbers[place], test, may_be_nan)
+
+
+@helper
+def _descend(forest: Forest, root: Any, block: _Block, first_row: Any, n_walking: Any) -> None:
+    """Walk the first `n_walking` of `block.rows`, which count from `first_row`, to their leaves."""
+    words, numbers = forest.words[4 * root :], forest.numbers[2 * root :]
+    n_features = len(block.values) // block.n_rows
+    for i in range(n_walking):
+        block.offsets[i], block.places[i] = (first_row + block.rows[i]) * n_features, 0
     while n_walking:
+        for _ in range(_STEPS):
+            if block.has_nan:
+                _step(words, numbers, block, n_walking, True)
+            else:
+                _step(words, numbers, block, n_walking, False)
         n_still = np.uint64(0)
         for i in range(n_walking):
-            row, node = rows[i], places[i]
-            test = nodes[node, TEST]
-            x = X[row, np.uint32(test) >> np.uint32(1)]
-            node = np.uint32(next_node(numbers[node, NUMBER], test, nodes[node, CHILD], x))
-            rows[n_still], places[n_still], leaves[row] = row, node, node
-            n_still += np.uint64(nodes[node, CHILD] != 0)
+            row, offset, place = block.rows[i], block.offsets[i], block.places[i]
+            block.rows[n_still], block.offsets[n_still], block.places[n_still] = row, offset, place
+            block.leaves[row] = place >> _ONE
+            n_still += np.uint64(words[_TWO * place + np.uint64(CHILD)] != place)
         n_walking = np.int64(n_still)
 
 
 @kernel
-def _sum_leaves(
-    forest: PackedForest, X: Any, skip: Any, first_row: int, sums: Any, walkers: Any
-) -> None:
-    for tree in range(len(forest.roots)):
-        root = forest.roots[tree]
-        for start in range(0, len(X), _GROUP):
-            group, group_sums, n_walking = X[start : start + _GROUP], sums[start:], 0
-            for i in range(len(group)):
-                walkers[0, n_walking] = i
+def _sum_leaves(forest: Forest, block: _Block, skip: Any, first_row: int, sums: Any) -> None:
+    for tree, root in enumerate(forest.roots):
+        votes = forest.words[4 * root + VOTE :: 4]
+        for start in range(0, block.n_rows, len(block.rows)):
+            size, n_walking, group_sums = (
+                min(len(block.rows), block.n_rows - start),
+                0,
+                sums[start:],
+            )
+            for i in range(size):
+                block.rows[n_walking] = i
                 n_walking += len(skip) == 0 or skip[tree, first_row + start + i] <= 0
-            _descend(forest.nodes[root:], forest.numbers[root:], group, walkers, n_walking)
-            for i in range(len(group)):
+            _descend(forest, root, block, start, n_walking)
+            for i in range(size):
                 if len(skip) == 0 or skip[tree, first_row + start + i] <= 0:
-                    add_leaf(forest, tree, np.uint64(root + walkers[2, i]), group_sums, i)
+                    add_vote(forest.table, votes[block.leaves[i]], group_sums, i)
 
 
 @kernel
-def _find_leaves(forest: PackedForest, X: Any, leaves: Any, walkers: Any) -> None:
-    for tree in range(len(forest.roots)):
-        root = forest.roots[tree]
-        for start in range(0, len(X), _GROUP):
-            group = X[start : start + _GROUP]
-            for i in range(len(group)):
-                walkers[0, i] = i
-            _descend(forest.nodes[root:], forest.numbers[root:], group, walkers, len(group))
-            for i in range(len(group)):
-                leaves[start + i, tree] = walkers[2, i]
+def _find_leaves(forest: Forest, block: _Block, leaves: Any) -> None:
+    for tree, root in enumerate(forest.roots):
+        for start in range(0, block.n_rows, len(block.rows)):
+            size = min(len(block.rows), block.n_rows - start)
+            for i in range(size):
+                block.rows[i] = i
+            _descend(forest, root, block, start, size)
+            for i in range(size):
+                leaves[start + i, tree] = block.leaves[i]

@@ -63,12 +63,13 @@ def best_split(
     for draw in range(len(columns.layout)):
         if (varied and draw >= rules.max_features) or is_set(stop):
             break
-        feature, n_entries = permuted(order, draw), len(rows)
+        feature = permuted(order, draw)
         if is_sparse:
             n_entries = gather_sparse(columns, feature, rows, node.n_segments, space)
+            low, high = rank_range(entries.ranks, n_entries, NO_RANK)
         else:
-            gather_dense(columns, feature, rows, entries.ranks)
-        low, high = rank_range(entries.ranks, n_entries, NO_RANK)
+            lows, highs = gather_dense(columns, feature, len(rows), space)
+            low, high = np.int64(smallest(lows)), np.int64(largest(highs))
         if low >= high:
             continue
         varied = True

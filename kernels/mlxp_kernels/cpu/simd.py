@@ -49,6 +49,8 @@ def _indices(values: Any) -> Any:
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
     if isinstance(given, Vector):
+        if isinstance(given.lane, types.Float) and isinstance(wanted.lane, types.Integer):
+            return builder.fptosi(value, context.get_value_type(wanted))
         return value
     blank = ir.Constant(context.get_value_type(wanted), ir.Undefined)
     lane = context.cast(builder, value, given, wanted.lane)
@@ -137,10 +139,11 @@ def _emit_real(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.sitofp(args[0], context.get_value_type(signature.return_type))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array_type = signature.args[0]
-    array = context.make_array(array_type)(context, builder, args[0])
-    start = context.cast(builder, args[1], signature.args[1], types.intp)
+def _address(
+    context: Any, builder: Any, array_type: Any, value: Any, start_type: Any, start: Any
+) -> Any:
+    array = context.make_array(array_type)(context, builder, value)
+    start = context.cast(builder, start, start_type, types.intp)
     if context.enable_boundscheck:
         for index in start, builder.add(start, start.type(LANES - 1)):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
@@ -153,9 +156,36 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     """`array.flat[start : start + LANES]`, of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=1)
+        return builder.load(_address(context, builder, array, args[0], start, args[1]), align=1)
 
     return Vector(array.dtype)(array, start), emit
+
+
+@intrinsic
+def take(typing: Any, array: Any, indices: Any, start: Any) -> Any:
+    """`array[indices[start : start + LANES]]`; unsigned integers come as int32.
+
+    Plain loads, since gather instructions are slower on most processors that have them.
+    """
+    result = Vector(array.dtype if isinstance(array.dtype, types.Float) else types.int32)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = context.make_array(array)(context, builder, args[0])
+        block = _address(context, builder, indices, args[1], start, args[2])
+        block = builder.bitcast(block, context.get_value_type(indices.dtype).as_pointer())
+        vector = ir.Constant(context.get_value_type(Vector(array.dtype)), ir.Undefined)
+        for lane in map(_INT32, range(LANES)):
+            index = builder.load(builder.gep(block, [lane]))
+            index = context.cast(builder, index, indices.dtype, types.intp)
+            if context.enable_boundscheck:
+                cgutils.do_boundscheck(context, builder, index, source.nitems)
+            vector = builder.insert_element(
+                vector, builder.load(builder.gep(source.data, [index])), lane
+            )
+        wanted = context.get_value_type(result)
+        return vector if vector.type == wanted else builder.zext(vector, wanted)
+
+    return result(array, indices, start), emit
 
 
 @intrinsic
@@ -164,7 +194,7 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vector = _as_vector(context, builder, args[2], value, Vector(array.dtype))
-        builder.store(vector, _address(context, builder, signature, args), align=1)
+        builder.store(vector, _address(context, builder, array, args[0], start, args[1]), align=1)
 
     return types.none(array, start, value), emit
 

@@ -2,9 +2,21 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mlxp_kernels.common import criteria
+from mlxp_kernels.common.arithmetic import where
 from mlxp_kernels.common.growth import Rules, Targets, split_floors
 from mlxp_kernels.common.jit import helper
+from mlxp_kernels.cpu.simd import (
+    LANES,
+    full_like,
+    lane_numbers,
+    last_lane,
+    load,
+    running_sum,
+    store,
+)
 from mlxp_kernels.cpu.workspace import Workspace
 
 
@@ -32,15 +44,14 @@ def summarise(
 def _summarise_classes(
     targets: Targets, rules: Rules, weights: Any, rows: Any, space: Workspace
 ) -> tuple[float, float, int]:
-    i, label, n_segments, weight = 0, 0, 0, 0.0
-    while i < len(rows):
-        while targets.class_ends[label] <= rows[i]:
-            label += 1
+    i, n_rows, n_segments, weight = np.uint64(0), np.uint64(len(rows)), 0, 0.0
+    while i < n_rows:
+        label = targets.labels[rows[i]]
         class_end, class_weight = targets.class_ends[label], 0.0
-        while i < len(rows) and rows[i] < class_end:
+        while i < n_rows and rows[i] < class_end:
             space.weights[i] = row_weight = weights[rows[i]]
             class_weight += row_weight
-            i += 1
+            i += np.uint64(1)
         space.classes[n_segments], space.sums[n_segments] = label, class_weight
         space.entries.ends[n_segments] = i
         n_segments += 1
@@ -93,28 +104,30 @@ def quantise(
     amounts, n_kinds = space.entries.amounts, len(space.entries.amounts)
     weight_scale = criteria.scale_of_weights(weight, rules.exact)
     target_scale = criteria.scale_of_targets(impurity) if targets.is_regression else 1.0
-    for i in range(len(rows)):
-        amounts[0, i] = criteria.weight_amount(space.weights[i], weight_scale)
-    for k in range(len(targets.values)):
-        centre = criteria.centre_of_targets(space.sums[k], target_scale) * targets.is_regression
-        for i in range(len(rows)):
-            amounts[1 + k, i] = criteria.target_amount(
-                space.weights[i], space.values[k, i] - centre, weight_scale, target_scale
-            )
-    if rules.min_samples_leaf > 1:
-        for i in range(len(rows)):
-            amounts[n_kinds - 1, i] = 1
-
     amount = amounts.dtype.type
-    start, total_weight = 0, amount(0)
-    for segment in range(n_segments):
-        end = space.entries.ends[segment]
-        for kind in range(n_kinds):
-            total = amount(0)
-            for value in amounts[kind, start:end]:
-                total = amount(total + value)
-            space.totals[segment * n_kinds + kind] = total
-        start, total_weight = end, amount(total_weight + space.totals[segment * n_kinds])
+    total_weight = amount(0)
+    for kind in range(n_kinds):
+        is_target, centre = 0 < kind <= len(targets.values), 0.0
+        if is_target and targets.is_regression:
+            centre = criteria.centre_of_targets(space.sums[kind - 1], target_scale)
+        carry = full_like(amounts, 0)
+        for i in range(0, len(rows), LANES):
+            inside, weights = lane_numbers() < len(rows) - i, load(space.weights, i)
+            if is_target:
+                deviations = load(space.values[kind - 1], i) - centre
+                some = criteria.target_amount(weights, deviations, weight_scale, target_scale)
+            else:
+                some = criteria.weight_amount(weights, weight_scale if kind == 0 else 0.0)
+            store(amounts[kind], i, where(inside, some, 0.0))
+            sums = running_sum(load(amounts[kind], i))
+            store(space.running, 1 + i, sums + carry)
+            carry += last_lane(sums)
+        before = amount(0)
+        for segment in range(n_segments):
+            so_far = space.running[space.entries.ends[segment]]
+            space.totals[segment * n_kinds + kind], before = so_far - before, so_far
+        if kind == 0:
+            total_weight = before
     least_weight, least_gain = split_floors(
         rules, targets, weight, root_weight, weight_scale, target_scale
     )

@@ -30,12 +30,14 @@ class Workspace(NamedTuple):
     """Arrays that vectors touch are padded by `LANES`."""
 
     rows: Any  # the tree's rows; a node owns a range of them
+    node_rows: Any  # the current node's, padded with its first
     spare_rows: Any
     weights: Any  # of the current node's rows
     values: Any  # (dense targets, rows) of the current node
     sums: Any  # the weight of each segment, or the mean of each dense target
     classes: Any  # of each segment
     entries: Entries
+    running: Any  # sums of one kind of amount
     totals: Any  # of each channel
     cuts: Any
     left: Any  # (channels, MAX_CUTS), flat: the sum to the left of each cut
@@ -66,12 +68,14 @@ def make_workspace(columns: Columns, targets: Targets, rules: Rules, n_rows: int
 
     return Workspace(
         rows=np.empty(padded, np.uint32),
+        node_rows=np.empty(padded, np.uint32),
         spare_rows=np.empty(padded, np.uint32),
-        weights=np.empty(padded),
-        values=np.empty((n_dense, padded)),
+        weights=np.zeros(padded),
+        values=np.zeros((n_dense, padded)),
         sums=np.empty(max(n_segments, n_dense)),
         classes=np.empty(n_segments, np.int64),
         entries=entries(padded),
+        running=np.zeros(1 + padded, amount),
         totals=np.empty(n_channels, amount),
         cuts=np.empty(MAX_CUTS + LANES, np.int32),
         left=np.empty(n_channels * MAX_CUTS, amount),

@@ -26,7 +26,7 @@ def weigh(space: Workspace, tree: Any, start: Any, end: Any) -> float:
 @helper
 def next_segment(targets: Targets, space: Workspace, start: Any, end: Any) -> tuple[Any, Any]:
     """The class at position `start`, and where its segment ends."""
-    label = lower_bound(targets.class_ends, 0, len(targets.class_ends), space.rows[start] + 1)
+    label = np.int64(targets.labels[space.rows[start]])
     return label, lower_bound(space.rows, start, end, targets.class_ends[label])
 
 

@@ -1,0 +1,76 @@
+"""Choose the backend, and close the run with each case's ratio to its fastest peer."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import pytest
+
+import mlxp
+
+
+class Timing(NamedTuple):
+    seconds: float
+    quality: float
+    target: float
+
+
+QUALITY_MARGIN = 0.003  # of accuracy or R²
+_timings = defaultdict(dict)
+
+
+@pytest.fixture
+def backend(request):
+    name = request.config.getoption("backend") or "numpy"
+    with mlxp.use_backend(name):
+        yield name
+    mlxp.free_memory()
+
+
+@pytest.fixture
+def record(benchmark):
+    """Call it after `benchmark`, to enter the median time in the closing table."""
+
+    def enter(case, library, quality, target):
+        benchmark.extra_info.update(case=case, library=library, quality=quality, target=target)
+        if benchmark.stats:
+            _timings[case][library] = Timing(benchmark.stats.stats.median, quality, target)
+
+    return enter
+
+
+def _duration(seconds):
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+
+
+def _row(case, timings):
+    ours = timings.pop("mlxp")
+    row = [case, _duration(ours.seconds), f"{ours.quality:.4f}"]
+    if not timings:
+        return [*row, "no peer", "", "", "", "", ""]
+    name, peer = min(timings.items(), key=lambda item: item[1].seconds)
+    ratio = peer.seconds / ours.seconds
+    verdict = "met" if ratio >= ours.target else "MISSED"
+    if ours.quality < peer.quality - QUALITY_MARGIN:
+        verdict += ", LOWER QUALITY"
+    return [
+        *row,
+        name,
+        _duration(peer.seconds),
+        f"{peer.quality:.4f}",
+        f"{ratio:.1f}×",
+        f"{ours.target:g}×",
+        verdict,
+    ]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter):
+    rows = [_row(case, dict(timings)) for case, timings in _timings.items() if "mlxp" in timings]
+    if rows:
+        rows.insert(
+            0, ["case", "mlxp", "quality", "fastest peer", "time", "quality", "ratio", "target", ""]
+        )
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        terminalreporter.section("median times against the fastest peer")
+        for row in rows:
+            terminalreporter.line("  ".join(map(str.ljust, row, widths)).rstrip())

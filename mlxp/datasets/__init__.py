@@ -1,0 +1,5 @@
+"""Data for examples and benchmarks."""
+
+from mlxp.datasets._fashion_mnist import FASHION_MNIST_CLASSES, load_fashion_mnist
+
+__all__ = ["FASHION_MNIST_CLASSES", "load_fashion_mnist"]
