@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlxp_kernels.common.arithmetic import where
+from mlxp_kernels.common.arithmetic import product, where
 from mlxp_kernels.common.columns import Columns, level_of
 from mlxp_kernels.common.criteria import gain_of_decrease
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.common.nodes import CHILD, END, IMPURITY, N_ROWS, NUMBER, START, TEST, WEIGHT
-from mlxp_kernels.common.rng import permutation, random_bits, uniform
+from mlxp_kernels.common.rng import permutation, random_bits
 
 MAX_ROWS = 2**29  # keeps sums of amounts, and node indices, inside int32
 MAX_BINS = 256  # one for each thread of a CUDA block
@@ -91,6 +91,12 @@ def feature_order(key: Any, columns: Columns) -> Any:
 
 
 @helper
+def varies(low: Any, high: Any, has_missing: Any) -> bool:
+    """Whether a feature is not constant in a node, given the range of its ranks besides NaN's."""
+    return low < high or (low == high and has_missing)
+
+
+@helper
 def may_split(
     rules: Rules, n_rows: Any, depth: Any, weight: float, root_weight: float, impurity: float
 ) -> bool:
@@ -139,11 +145,11 @@ def bin_shift(rules: Rules, n_rows: Any, span: Any) -> int:
 @helper
 def random_threshold(columns: Columns, feature: Any, low: Any, high: Any, key: Any) -> Any:
     """An extra-tree's threshold, uniform between two levels, and whether missing values go left."""
-    cut_key = random_bits(key, _CUTS + feature)
+    bits = random_bits(key, _CUTS + feature)
     lower, upper = level_of(columns, feature, low), level_of(columns, feature, high)
-    u = uniform(cut_key, 0)
-    threshold = lower * (1 - u) + upper * u
-    missing_left = (low < high) & (random_bits(cut_key, 1) & 1 == 1)
+    u = (bits >> 10) * 2.0**-53
+    threshold = product(lower, 1 - u) + product(upper, u)
+    missing_left = (low < high) & (bits & 1 == 1)
     return (threshold if lower <= threshold < upper else lower), missing_left
 
 

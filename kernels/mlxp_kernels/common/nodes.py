@@ -12,6 +12,7 @@ A leaf of one class, or of one regression output, takes no row of the table. The
 the other nodes are in no promised order.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 NUMBER = 0  # in the float64 view
@@ -26,3 +27,13 @@ class PackedTree(NamedTuple):
     nodes: Any  # int32 (nodes, 4)
     stats: Any  # float64 (nodes, 3)
     table: Any  # float64 (wide leaves, columns of the prediction)
+
+
+def split_batch(
+    nodes: Any, stats: Any, table: Any, node_ends: Any, table_ends: Any
+) -> list[PackedTree]:
+    """Views of trees that lie end to end."""
+    ranges = zip(
+        pairwise([0, *node_ends.tolist()]), pairwise([0, *table_ends.tolist()]), strict=True
+    )
+    return [PackedTree(nodes[a:b], stats[a:b], table[c:d]) for (a, b), (c, d) in ranges]

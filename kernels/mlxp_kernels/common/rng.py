@@ -65,6 +65,8 @@ def permuted(order: tuple[Any, Any, Any, Any], index: Any) -> Any:
         x = ((x ^ secret) & mask) * (((secret >> 11) & mask) | 1) & mask
         x = ((x ^ (x >> half)) + (secret >> 22)) & mask
         x = x * (((secret >> 33) & mask) | 1) & mask
+        x = ((x ^ (x >> half)) + (secret >> 43)) & mask
+        x = x * (((secret >> 51) & mask) | 1) & mask
         x ^= x >> half
         if x < n:
             break

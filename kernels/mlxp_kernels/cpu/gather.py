@@ -19,9 +19,35 @@ from mlxp_kernels.cpu.simd import (
     store,
     take,
 )
-from mlxp_kernels.cpu.workspace import Workspace
+from mlxp_kernels.cpu.workspace import Entries, Workspace
 
 _SEARCH_COST = 8  # of finding one row in a sparse column, in entries read by a scan
+
+
+@helper
+def gather(
+    columns: Columns, feature: Any, rows: Any, n_segments: int, space: Workspace
+) -> tuple[Any, Any, bool]:
+    """Fill the entries. Return the range of ranks that are not missing, and whether any is."""
+    if len(columns.entry_rows):
+        ranks = space.sparse_entries.ranks
+        n_entries = _gather_sparse(columns, feature, rows, n_segments, space)
+        low, high = _rank_range(ranks, n_entries, NO_RANK)
+    else:
+        ranks, n_entries = space.entries.ranks, len(rows)
+        lows, highs = gather_dense(columns, feature, n_entries, space)
+        low, high = np.int64(smallest(lows)), np.int64(largest(highs))
+    if high == columns.layout[feature, col.MISSING_RANK]:
+        return low, _rank_range(ranks, n_entries, high)[1], True
+    return low, high, False
+
+
+@helper
+def move_rank(entries: Entries, n_segments: int, old: Any, new: Any) -> None:
+    """Give the entries of one rank another."""
+    for i in range(0, entries.ends[n_segments - 1], LANES):
+        ranks = load(entries.ranks, i)
+        store(entries.ranks, i, where(ranks == old, np.int32(new), ranks))
 
 
 @helper
@@ -29,14 +55,14 @@ def gather_dense(columns: Columns, feature: Any, n_rows: int, space: Workspace) 
     """Fill the entries' ranks from a dense table. Return vectors that hold the lowest and highest."""
     first, width = columns.layout[feature, col.FIRST_RANK], columns.layout[feature, col.WIDTH]
     if width == 1:
-        return _gather(columns.ranks8[first:], n_rows, space.node_rows, space.entries.ranks)
+        return _gather_column(columns.ranks8[first:], n_rows, space.node_rows, space.entries.ranks)
     if width == 2:
-        return _gather(columns.ranks16[first:], n_rows, space.node_rows, space.entries.ranks)
-    return _gather(columns.ranks32[first:], n_rows, space.node_rows, space.entries.ranks)
+        return _gather_column(columns.ranks16[first:], n_rows, space.node_rows, space.entries.ranks)
+    return _gather_column(columns.ranks32[first:], n_rows, space.node_rows, space.entries.ranks)
 
 
 @helper
-def _gather(column: Any, n_rows: int, rows: Any, ranks: Any) -> tuple[Any, Any]:
+def _gather_column(column: Any, n_rows: int, rows: Any, ranks: Any) -> tuple[Any, Any]:
     low, high = full_like(ranks, NO_RANK), full_like(ranks, -1)
     for i in range(0, n_rows, LANES):
         some = take(column, rows, i)
@@ -46,7 +72,7 @@ def _gather(column: Any, n_rows: int, rows: Any, ranks: Any) -> tuple[Any, Any]:
 
 
 @helper
-def gather_sparse(
+def _gather_sparse(
     columns: Columns, feature: Any, rows: Any, n_segments: int, space: Workspace
 ) -> int:
     """Fill `space.sparse_entries` with the stored rows, and one entry for each segment's zeros.
@@ -98,7 +124,7 @@ def find_stored(columns: Columns, feature: Any, rows: Any, space: Workspace) -> 
 
 
 @helper
-def rank_range(ranks: Any, n_entries: Any, limit: Any) -> tuple[Any, Any]:
+def _rank_range(ranks: Any, n_entries: Any, limit: Any) -> tuple[Any, Any]:
     """The lowest rank, and the highest below `limit` (-1 if there is none)."""
     low, high = full_like(ranks, NO_RANK), full_like(ranks, -1)
     for i in range(0, n_entries, LANES):

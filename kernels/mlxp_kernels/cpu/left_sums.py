@@ -1,4 +1,4 @@
-"""Three ways to fill `space.cuts`, and `space.left` with each channel's sum left of each cut."""
+"""Four ways to fill `space.left` with each channel's sum to the left of each cut."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from mlxp_kernels.cpu.simd import (
     LANES,
     full_like,
     lane_numbers,
+    lane_sum,
     last_lane,
     load,
     running_sum,
@@ -26,6 +27,23 @@ def bin_edges(space: Workspace, first: Any, shift: Any, n_cuts: Any) -> None:
     """Put a cut at the top of each bin of 2**shift ranks from `first`."""
     for c in range(0, n_cuts, LANES):
         store(space.cuts, c, ((lane_numbers() + (c + 1)) << shift) + (first - 1))
+
+
+@helper
+def by_masking(entries: Entries, n_segments: int, space: Workspace, cut: Any, lane: Any) -> None:
+    """Compare sixteen rows at once with a single cut, whose sums go to one lane."""
+    start, at = 0, lane
+    for segment in range(n_segments):
+        end = np.int64(entries.ends[segment])
+        for kind in range(len(entries.amounts)):
+            amounts = entries.amounts[kind]
+            sums = full_like(amounts, 0)
+            for i in range(start, end, LANES):
+                goes_left = (load(entries.ranks, i) <= cut) & (lane_numbers() < end - i)
+                sums = where(goes_left, sums + load(amounts, i), sums)
+            space.left[np.uint64(at)] = lane_sum(sums)
+            at += MAX_CUTS
+        start = end
 
 
 @helper

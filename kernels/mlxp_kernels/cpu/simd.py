@@ -210,6 +210,16 @@ def full_like(typing: Any, array: Any, value: Any) -> Any:
 
 
 @intrinsic
+def widen(typing: Any, vector: Any) -> Any:
+    """Float32 lanes as float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fpext(args[0], context.get_value_type(signature.return_type))
+
+    return Vector(types.float64)(vector), emit
+
+
+@intrinsic
 def lane_numbers(typing: Any) -> Any:
     """0, 1, ... 15 as int32."""
     return Vector(types.int32)(), lambda *_: _indices(range(LANES))
@@ -241,22 +251,29 @@ def last_lane(typing: Any, vector: Any) -> Any:
 
 
 def _reduction(on_ints: str, on_floats: str) -> Any:
+    """A function from a vector without NaN to a scalar."""
+
     def reduce(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             lane, is_float = args[0].type.element, isinstance(vector.lane, types.Float)
             name = f"{on_floats if is_float else on_ints}.v{LANES}{lane.intrinsic_name}"
+            operands = [lane(0), *args] if name.startswith("fadd") else args
+            prototype = ir.FunctionType(lane, [operand.type for operand in operands])
             function = cgutils.get_or_insert_function(
-                builder.module, ir.FunctionType(lane, [args[0].type]), f"llvm.vector.reduce.{name}"
+                builder.module, prototype, f"llvm.vector.reduce.{name}"
             )
-            return builder.call(function, args, fastmath=["nnan", "nsz"] if is_float else [])
+            return builder.call(
+                function, operands, fastmath=["reassoc", "nnan", "nsz"] if is_float else []
+            )
 
         return vector.lane(vector), emit
 
     return intrinsic(reduce)
 
 
-smallest = _reduction("smin", "fmin")  # These two take no NaN.
+smallest = _reduction("smin", "fmin")
 largest = _reduction("smax", "fmax")
+lane_sum = _reduction("add", "fadd")  # in any order
 any_lane = _reduction("or", "")
 
 

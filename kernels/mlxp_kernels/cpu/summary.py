@@ -91,15 +91,21 @@ def _summarise_table(
 
 
 @helper
-def quantise(
+def open_node(
     targets: Targets,
     rules: Rules,
     rows: Any,
+    n_rows: int,
     space: Workspace,
     summary: tuple[float, float, int],
     root_weight: float,
 ) -> Node:
-    """Fill the amounts and their totals, for the node that was last summarised."""
+    """Ready the node that was last summarised for its search: its rows, amounts and totals."""
+    for i in range(0, n_rows, LANES):
+        store(space.node_rows, i, where(lane_numbers() < n_rows - i, load(rows, i), rows[0]))
+    for i in range(n_rows if len(space.position_of) else 0):
+        space.position_of[rows[i]] = i
+
     weight, impurity, n_segments = summary
     amounts, n_kinds = space.entries.amounts, len(space.entries.amounts)
     weight_scale = criteria.scale_of_weights(weight, rules.exact)
@@ -111,8 +117,8 @@ def quantise(
         if is_target and targets.is_regression:
             centre = criteria.centre_of_targets(space.sums[kind - 1], target_scale)
         carry = full_like(amounts, 0)
-        for i in range(0, len(rows), LANES):
-            inside, weights = lane_numbers() < len(rows) - i, load(space.weights, i)
+        for i in range(0, n_rows, LANES):
+            inside, weights = lane_numbers() < n_rows - i, load(space.weights, i)
             if is_target:
                 deviations = load(space.values[kind - 1], i) - centre
                 some = criteria.target_amount(weights, deviations, weight_scale, target_scale)
@@ -131,4 +137,4 @@ def quantise(
     least_weight, least_gain = split_floors(
         rules, targets, weight, root_weight, weight_scale, target_scale
     )
-    return Node(len(rows), n_segments, total_weight, amount(least_weight), least_gain)
+    return Node(n_rows, n_segments, total_weight, amount(least_weight), least_gain)

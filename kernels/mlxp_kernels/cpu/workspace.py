@@ -29,7 +29,7 @@ class Entries(NamedTuple):
 class Workspace(NamedTuple):
     """Arrays that vectors touch are padded by `LANES`."""
 
-    rows: Any  # the tree's rows; a node owns a range of them
+    stack: Any  # the nodes that wait to be grown
     node_rows: Any  # the current node's, padded with its first
     spare_rows: Any
     weights: Any  # of the current node's rows
@@ -42,7 +42,8 @@ class Workspace(NamedTuple):
     cuts: Any
     left: Any  # (channels, MAX_CUTS), flat: the sum to the left of each cut
     bins: Any
-    scores: Any
+    scores: Any  # empty: it gives the type to score in
+    lane_splits: Any  # (LANES, 4): the random splits that wait to be scored
     # For exact searches of columns with many levels.
     sort_keys: Any
     digit_counts: Any
@@ -67,7 +68,7 @@ def make_workspace(columns: Columns, targets: Targets, rules: Rules, n_rows: int
         return Entries(ranks, amounts, np.empty(n_segments, np.uint32))
 
     return Workspace(
-        rows=np.empty(padded, np.uint32),
+        stack=np.empty((min(n_rows, rules.max_depth) + 1, 5), np.int64),
         node_rows=np.empty(padded, np.uint32),
         spare_rows=np.empty(padded, np.uint32),
         weights=np.zeros(padded),
@@ -78,9 +79,10 @@ def make_workspace(columns: Columns, targets: Targets, rules: Rules, n_rows: int
         running=np.zeros(1 + padded, amount),
         totals=np.empty(n_channels, amount),
         cuts=np.empty(MAX_CUTS + LANES, np.int32),
-        left=np.empty(n_channels * MAX_CUTS, amount),
+        left=np.zeros(n_channels * MAX_CUTS, amount),
         bins=np.empty(padded, np.int32),
         scores=np.empty(0, score),
+        lane_splits=np.empty((LANES, 4)),
         sort_keys=np.empty((2, padded * sorts), np.uint64),
         digit_counts=np.empty(sorts << RADIX_BITS, np.uint32),
         segment_of=np.empty(padded * sorts, np.uint32),

@@ -12,7 +12,16 @@ from mlxp_kernels.common.arithmetic import NEGATIVE_INFINITY
 from mlxp_kernels.common.columns import Columns, lower_bound
 from mlxp_kernels.common.growth import MAX_BINS, MAX_ROWS, SMALL_NODE, Rules, Targets
 from mlxp_kernels.common.jit import helper
-from mlxp_kernels.common.nodes import CHILD, END, N_ROWS, START, TEST, WEIGHT, PackedTree
+from mlxp_kernels.common.nodes import (
+    CHILD,
+    END,
+    N_ROWS,
+    START,
+    TEST,
+    WEIGHT,
+    PackedTree,
+    split_batch,
+)
 from mlxp_kernels.cuda import search
 from mlxp_kernels.cuda.block import block_max
 from mlxp_kernels.cuda.node import (
@@ -193,12 +202,7 @@ def _pack(device: Device, targets: Targets, space: Workspace, ends: Any) -> list
             stats,
             table,
         )
-
-    def by_tree(array: Any, tree_ends: Any) -> list[Any]:
-        return np.split(device.to_numpy(array), device.to_numpy(tree_ends)[:-1])
-
-    parts = by_tree(nodes, node_ends), by_tree(stats, node_ends), by_tree(table, table_ends)
-    return [PackedTree(*arrays) for arrays in zip(*parts, strict=True)]
+    return split_batch(*map(device.to_numpy, (nodes, stats, table, node_ends, table_ends)))
 
 
 @helper

@@ -65,7 +65,7 @@ def gather_ranks(
                 keys[line, at], low, high = prefix | rank, min(low, rank), max(high, rank)
         low, high = block_min(np.int32(low)), block_max(np.int32(high))
         n_missing = block_sum(np.int32(n_missing))
-        varies = low < high or (low == high and n_missing > 0)
+        varies = growth.varies(low, high, n_missing > 0)
         # The last draw goes on past constant features, in case all the others are constant too.
         if varies or own_draw < rules.max_features - 1 or draw == len(columns.layout) - 1:
             break
