@@ -95,7 +95,7 @@ class Estimator(base.BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "_cache" in state:
             self._cache = DeviceCache(restored=True)
 

@@ -41,7 +41,7 @@ def _to_host_table(estimator: Any, X: Any) -> Any:
     if sparse.issparse(X):
         return _to_canonical_csr(X)
     if isinstance(X, np.ma.MaskedArray):
-        return X.astype(np.float64).filled(np.nan)
+        return np.ma.filled(X.astype(np.float64), np.nan)
     if hasattr(X, "iloc") and X.ndim == 2:
         dtypes = set(X.dtypes.tolist())
         if dtypes and all(isinstance(t, np.dtype) and t.kind in _REAL_KINDS for t in dtypes):

@@ -94,7 +94,7 @@ class BaseForest(TreeModel):
             self.estimators_ = earlier + self._grow(backend, data, seeds[len(earlier) :])
         self._forest_on(backend)
         for stale in "oob_score_", "oob_prediction_", "oob_decision_function_":
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if self.oob_score:
             self._fit_out_of_bag(backend, data)
         return self
@@ -119,7 +119,7 @@ class BaseForest(TreeModel):
             )
         self.estimator_ = self._tree_class(splitter=self._splitter)
         shared = vars(self.estimator_).keys() & vars(self).keys() - {"class_weight", "random_state"}
-        vars(self.estimator_).update({name: getattr(self, name) for name in shared})
+        self.estimator_.__dict__.update({name: getattr(self, name) for name in shared})
         state = {
             **vars(self.estimator_),
             **self._tree_outputs(),
@@ -128,7 +128,7 @@ class BaseForest(TreeModel):
         }
         estimators = [object.__new__(self._tree_class) for _ in trees]
         for estimator, seed, tree in zip(estimators, seeds.tolist(), trees, strict=True):
-            vars(estimator).update(state, random_state=seed, tree_=tree, _cache=DeviceCache())
+            estimator.__dict__.update(state, random_state=seed, tree_=tree, _cache=DeviceCache())
         return estimators
 
     def _row_weigher(self, backend: Backend, data: TrainingData) -> Callable[[Any], Any]:
@@ -188,7 +188,7 @@ class BaseForest(TreeModel):
     def feature_importances_(self) -> np.ndarray:
         """The mean over the trees of each feature's share of the decrease of impurity."""
         self._check_fitted()
-        totals = sum(tree.compute_feature_importances() for tree in self._trees())
+        totals: Any = sum(tree.compute_feature_importances() for tree in self._trees())
         return totals / (np.sum(totals) or 1.0)
 
     @property

@@ -70,7 +70,7 @@ class TreeModel(MultiOutputMixin, Estimator):
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store each argument of `__init__`, which passes its `locals()`, under its own name."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _trees(self) -> list[Tree]:
         raise NotImplementedError
@@ -103,7 +103,7 @@ class TreeModel(MultiOutputMixin, Estimator):
             "log2": n_features.bit_length() - 1,
             None: n_features,
         }
-        max_features = named.get(self.max_features, self.max_features)
+        max_features: Any = named.get(self.max_features, self.max_features)
         if not isinstance(max_features, Integral):
             max_features = max_features * n_features
         return Rules(

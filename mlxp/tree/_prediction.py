@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from mlxp._backend import Backend
 from mlxp.tree._structure import Tree
-from mlxp_kernels.common.forest import Forest
+from mlxp_kernels.common.forest import Forest, make_forest
 from mlxp_kernels.cpu.linking import link_trees
 
 
 def load_forest(backend: Backend, trees: Sequence[Tree], n_jobs: int | None) -> Forest:
     """Put the trees on the backend, ready to predict."""
     host = link_trees([tree.packed for tree in trees], n_jobs)
-    words, table, roots = map(backend.asarray, (host.words, host.table, host.roots))
-    return Forest(words, words.view(np.float64), table, roots)
+    arrays = host.thresholds, host.links, host.nan_goes_right, host.table, host.roots
+    return make_forest(*map(backend.asarray, arrays))
 
 
 def mean_prediction(backend: Backend, forest: Forest, X: Any, n_jobs: int | None) -> Any:

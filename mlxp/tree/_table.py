@@ -47,8 +47,8 @@ def training_table(
         values = np.zeros((n_classes.sum(), len(rows)))
         values[y + (np.cumsum(n_classes) - n_classes)[:, None], np.arange(len(rows))] = 1
     labels = np.repeat(np.arange(len(class_ends), dtype=np.int32), np.diff(class_ends, prepend=0))
-    arrays = map(backend.asarray, (labels, class_ends, values))
-    targets = Targets(*arrays, unit, len(y), n_classes is None)
+    labels, class_ends, values = map(backend.asarray, (labels, class_ends, values))
+    targets = Targets(labels, class_ends, values, unit, len(y), n_classes is None)
 
     device_rows = backend.asarray(rows)
     if sparse.issparse(X) and X.nnz < _DENSE_SHARE * X.shape[0] * X.shape[1]:

@@ -1,7 +1,7 @@
 """Run a CUDA kernel as plain Python, a greenlet for each thread, and watch its memory.
 
 Between two barriers the threads run one after another, so no race can change the result. It is
-found all the same: each element remembers who touched it since the last barrier, and in which block.
+found all the same: each element remembers who touched it since the last barrier, and its block.
 """
 
 import sys

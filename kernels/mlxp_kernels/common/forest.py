@@ -1,32 +1,34 @@
 """The form in which trees predict: end to end, and arranged for a step without branches.
 
-Nodes are laid out as in `nodes`, and addressed by their *place*: the index of their threshold in
-the float64 view of their tree. CHILD is a place. A leaf is its own child, tests feature 0 and
-has a NaN for a threshold, so a row that has reached it stays. The low half of that NaN is the
-leaf's VOTE: a class, or -1 - its row in the table.
+A row moves to `child + (x[feature] > threshold)`. A leaf is its own child, and tests feature 0
+against a NaN, so a row that has reached it stays. The low half of that NaN is the leaf's *vote*: a
+class, or -1 - its row in the table.
 """
 
 import sys
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mlxp_kernels.common.jit import helper
 
-VOTE = 0 if sys.byteorder == "little" else 1
+LOW_HALF = 0 if sys.byteorder == "little" else 1
 
 
 class Forest(NamedTuple):
     """What prediction needs of several trees, on a backend."""
 
-    words: Any  # int32, four to a node
-    numbers: Any  # the same memory as float64
+    thresholds: Any  # float64 (nodes,)
+    halves: Any  # the same memory as int32
+    links: Any  # uint32, two to a node: the feature, and the left child counted from the root
+    nan_goes_right: Any  # bool (nodes,)
     table: Any  # float64 (rows, columns of the prediction)
     roots: Any  # int64: each tree's first node
 
 
-@helper
-def goes_right(x: float, threshold: float, test: Any, may_be_nan: bool) -> Any:
-    """Which side a value takes."""
-    return (x > threshold) | (may_be_nan & (x != x) & ((test & 1) == 1))
+def make_forest(thresholds: Any, links: Any, nan_goes_right: Any, table: Any, roots: Any) -> Forest:
+    """Assemble a `Forest` from the arrays of any backend."""
+    return Forest(thresholds, thresholds.view(np.int32), links, nan_goes_right, table, roots)
 
 
 @helper

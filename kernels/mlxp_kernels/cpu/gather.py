@@ -21,7 +21,7 @@ from mlxp_kernels.cpu.simd import (
 )
 from mlxp_kernels.cpu.workspace import Entries, Workspace
 
-_SEARCH_COST = 8  # of finding one row in a sparse column, in entries read by a scan
+_SEARCH_COST = 32  # of finding one row in a sparse column, in entries read by a scan
 
 
 @helper
@@ -52,7 +52,7 @@ def move_rank(entries: Entries, n_segments: int, old: Any, new: Any) -> None:
 
 @helper
 def gather_dense(columns: Columns, feature: Any, n_rows: int, space: Workspace) -> tuple[Any, Any]:
-    """Fill the entries' ranks from a dense table. Return vectors that hold the lowest and highest."""
+    """Fill the entries' ranks from a dense table. Return each lane's lowest and highest."""
     first, width = columns.layout[feature, col.FIRST_RANK], columns.layout[feature, col.WIDTH]
     if width == 1:
         return _gather_column(columns.ranks8[first:], n_rows, space.node_rows, space.entries.ranks)
@@ -115,11 +115,12 @@ def find_stored(columns: Columns, feature: Any, rows: Any, space: Workspace) -> 
             space.spare_rows[count], space.bins[count] = position, columns.ranks32[entry]
             count += columns.entry_rows[entry] == rows[position]
     else:
-        for e in range(entry, end):
-            # A position left by another node holds another row here.
-            position = min(space.position_of[columns.entry_rows[e]], len(rows) - 1)
-            space.spare_rows[count], space.bins[count] = position, columns.ranks32[e]
-            count += columns.entry_rows[e] == rows[position]
+        first_ticket = space.tickets[rows[0]]
+        for e in range(np.uint64(entry), np.uint64(end)):
+            position = space.tickets[columns.entry_rows[e]] - first_ticket
+            if position >= 0:
+                space.spare_rows[count], space.bins[count] = position, columns.ranks32[e]
+                count += 1
     return count
 
 

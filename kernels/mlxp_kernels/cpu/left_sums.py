@@ -32,7 +32,7 @@ def bin_edges(space: Workspace, first: Any, shift: Any, n_cuts: Any) -> None:
 @helper
 def by_masking(entries: Entries, n_segments: int, space: Workspace, cut: Any, lane: Any) -> None:
     """Compare sixteen rows at once with a single cut, whose sums go to one lane."""
-    start, at = 0, lane
+    start, at = np.int64(0), lane
     for segment in range(n_segments):
         end = np.int64(entries.ends[segment])
         for kind in range(len(entries.amounts)):

@@ -18,7 +18,7 @@ from mlxp_kernels.cpu.workspace import Workspace
 @helper
 def partition(
     columns: Columns, rows: Any, split: Split, space: Workspace
-) -> tuple[int, int, int, bool]:
+) -> tuple[Any, Any, Any, bool]:
     """Move the left rows to the front, in order.
 
     Return their count, the ranks on either side of the cut, and whether NaN goes left.

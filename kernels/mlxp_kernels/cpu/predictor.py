@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlxp_kernels.common.forest import VOTE, Forest, add_vote, goes_right
+from mlxp_kernels.common.forest import LOW_HALF, Forest, add_vote
 from mlxp_kernels.common.jit import helper
-from mlxp_kernels.common.nodes import CHILD, TEST
 from mlxp_kernels.cpu.jit import kernel, read_only
 from mlxp_kernels.cpu.threads import count_threads, run
 
@@ -32,7 +31,7 @@ class _Block(NamedTuple):
     has_nan: bool
     rows: Any  # of the group, that are still walking
     offsets: Any  # of those rows in `values`
-    places: Any
+    nodes: Any  # where those rows are
     leaves: Any  # the node that each row of the group has reached
 
 
@@ -78,40 +77,42 @@ def _for_blocks(
 
 
 @helper
-def _step(words: Any, numbers: Any, block: _Block, n_walking: Any, may_be_nan: bool) -> None:
+def _step(tree: Any, block: _Block, n_walking: Any, may_be_nan: bool) -> None:
+    thresholds, links, nan_goes_right = tree
     for i in range(n_walking):
-        place = np.uint64(block.places[i])
-        test, child = words[_TWO * place + np.uint64(TEST)], words[_TWO * place + np.uint64(CHILD)]
-        x = block.values[block.offsets[i] + (np.uint64(np.uint32(test)) >> _ONE)]
-        block.places[i] = child + 2 * goes_right(x, numbers[place], test, may_be_nan)
+        node = np.uint64(block.nodes[i])
+        x = block.values[np.uint64(block.offsets[i]) + links[_TWO * node]]
+        goes_right = (x > thresholds[node]) | (may_be_nan & (x != x) & nan_goes_right[node])
+        block.nodes[i] = links[_TWO * node + _ONE] + goes_right
 
 
 @helper
 def _descend(forest: Forest, root: Any, block: _Block, first_row: Any, n_walking: Any) -> None:
     """Walk the first `n_walking` of `block.rows`, which count from `first_row`, to their leaves."""
-    words, numbers = forest.words[4 * root :], forest.numbers[2 * root :]
+    links = forest.links[2 * root :]
+    tree = forest.thresholds[root:], links, forest.nan_goes_right[root:]
     n_features = len(block.values) // block.n_rows
     for i in range(n_walking):
-        block.offsets[i], block.places[i] = (first_row + block.rows[i]) * n_features, 0
+        block.offsets[i], block.nodes[i] = (first_row + block.rows[i]) * n_features, 0
     while n_walking:
         for _ in range(_STEPS):
             if block.has_nan:
-                _step(words, numbers, block, n_walking, True)
+                _step(tree, block, n_walking, True)
             else:
-                _step(words, numbers, block, n_walking, False)
+                _step(tree, block, n_walking, False)
         n_still = np.uint64(0)
         for i in range(n_walking):
-            row, offset, place = block.rows[i], block.offsets[i], block.places[i]
-            block.rows[n_still], block.offsets[n_still], block.places[n_still] = row, offset, place
-            block.leaves[row] = place >> _ONE
-            n_still += np.uint64(words[_TWO * place + np.uint64(CHILD)] != place)
+            row, offset, node = block.rows[i], block.offsets[i], block.nodes[i]
+            block.rows[n_still], block.offsets[n_still], block.nodes[n_still] = row, offset, node
+            block.leaves[row] = node
+            n_still += np.uint64(links[_TWO * node + _ONE] != node)
         n_walking = np.int64(n_still)
 
 
 @kernel
 def _sum_leaves(forest: Forest, block: _Block, skip: Any, first_row: int, sums: Any) -> None:
     for tree, root in enumerate(forest.roots):
-        votes = forest.words[4 * root + VOTE :: 4]
+        votes = forest.halves[2 * root + LOW_HALF :: 2]
         for start in range(0, block.n_rows, len(block.rows)):
             size, n_walking, group_sums = (
                 min(len(block.rows), block.n_rows - start),

@@ -12,7 +12,7 @@ from mlxp_kernels.common.jit import helper
 from mlxp_kernels.common.rng import permuted
 from mlxp_kernels.cpu.gather import gather, move_rank
 from mlxp_kernels.cpu.left_sums import by_masking
-from mlxp_kernels.cpu.scoring import Split, best_cut
+from mlxp_kernels.cpu.scoring import Split, no_leaders, score_cuts, winner
 from mlxp_kernels.cpu.simd import LANES, full_like, lane_numbers, largest, load, store, take, widen
 from mlxp_kernels.cpu.summary import Node
 from mlxp_kernels.cpu.threads import is_set
@@ -58,7 +58,9 @@ def best_random_split(
         is_last = (varied and enough) or draw + 1 == n_features or is_set(stop)
         if n_waiting == LANES or (is_last and n_waiting):
             store(space.cuts, 0, where(lane_numbers() < n_waiting, lane_numbers(), -1))
-            merit, lane = best_cut(targets, rules, node, space, 1, 0, best.merit)
+            merit, _, lane = winner(
+                score_cuts(targets, rules, node, space, 1, 0, 0, no_leaders(space))
+            )
             if merit > best.merit:
                 won = space.lane_splits[lane]
                 best = Split(merit, np.int64(won[0]), np.int64(won[1]), won[2] == 1, won[3])

@@ -70,7 +70,7 @@ def _copy_columns(X: Any, rows: Any, first: int, values: Any) -> None:
 def _rank_few_levels(
     values: Any, ranks: Any, n_levels: Any, slot_levels: Any, slot_ranks: Any, taken: Any
 ) -> None:
-    """Rank each column, and move its levels to its front. Past `_FEW` levels, leave a count of 0."""
+    """Rank each column, and move its levels to its front. Past `_FEW` levels, count 0."""
     for j in range(values.shape[0]):
         column, slots, count = values[j], ranks[j], 0
         for i in range(len(column)):

@@ -11,9 +11,9 @@ from mlxp_kernels.common.growth import MAX_BINS, Rules, Targets
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.common.rng import permuted
 from mlxp_kernels.cpu import left_sums
-from mlxp_kernels.cpu.gather import gather, move_rank
-from mlxp_kernels.cpu.scoring import Split, best_cut
-from mlxp_kernels.cpu.simd import LANES, lane_numbers, load, store
+from mlxp_kernels.cpu.gather import gather, gather_dense, move_rank
+from mlxp_kernels.cpu.scoring import Leaders, Split, no_leaders, score_cuts, winner
+from mlxp_kernels.cpu.simd import LANES, any_lane, lane_numbers, load, store
 from mlxp_kernels.cpu.summary import Node
 from mlxp_kernels.cpu.threads import is_set
 from mlxp_kernels.cpu.workspace import Entries, Workspace
@@ -35,17 +35,26 @@ def best_split(
 ) -> Split:
     """Search the features that the node draws."""
     entries = space.sparse_entries if len(columns.entry_rows) else space.entries
-    best, varied = Split(-np.inf, 0, 0, False, 0.0), False
-    order = growth.feature_order(key, columns)
+    leaders, varied, order = no_leaders(space), False, growth.feature_order(key, columns)
+    is_tiny = len(rows) <= LANES and len(columns.entry_rows) == 0
+    # In a node of two rows every feature ties, so the first that varies will do.
+    n_draws = 1 if len(rows) == 2 else rules.max_features
     for draw in range(len(columns.layout)):
-        if (varied and draw >= rules.max_features) or is_set(stop):
+        if (draw >= n_draws and varied) or is_set(stop):
             break
         feature = permuted(order, draw)
+        missing = columns.layout[feature, MISSING_RANK]
+        if is_tiny and missing < 0:  # Most nodes. With no branch on the data, features overlap.
+            ranks = gather_dense(columns, feature, LANES, space)[0]
+            varied |= any_lane((ranks < entries.ranks[0]) | (ranks > entries.ranks[0]))
+            store(space.cuts, 0, ranks)
+            left_sums.by_comparison(entries, node.n_segments, space, LANES)
+            leaders = score_cuts(targets, rules, node, space, LANES, 0, 2 * draw, leaders)
+            continue
         low, high, has_missing = gather(columns, feature, rows, node.n_segments, space)
         if not growth.varies(low, high, has_missing):
             continue
-        varied, missing = True, columns.layout[feature, MISSING_RANK]
-        shift = growth.bin_shift(rules, node.n_rows, high - low)
+        varied, shift = True, growth.bin_shift(rules, node.n_rows, high - low)
         for missing_left in range(1 + has_missing):
             first, last = low, high
             if has_missing:  # Move missing values to a bin of their own, beyond one end.
@@ -53,13 +62,13 @@ def best_split(
                 move_rank(entries, node.n_segments, missing, moved)
                 missing = moved
                 first, last = (low - (1 << shift), high) if missing_left else (low, moved)
-            bins = first, last, shift
-            merit, cut = _search_ranks(targets, rules, node, space, entries, bins, low, best.merit)
-            if merit > best.merit:
-                best = Split(merit, feature, min(cut, high), missing_left == 1, 0.0)
-        if len(rows) == 2 and best.merit > -np.inf:
-            break  # Every other feature would tie.
-    return best
+            bins, tag = (first, last, shift), 2 * draw + missing_left
+            leaders = _search_ranks(targets, rules, node, space, entries, bins, low, tag, leaders)
+
+    merit, tag, cut = winner(leaders)
+    feature = permuted(order, tag >> 1)
+    missing = columns.layout[feature, MISSING_RANK]  # The last bin may reach past it.
+    return Split(merit, feature, cut if missing < 0 else min(cut, missing - 1), tag & 1 == 1, 0.0)
 
 
 @helper
@@ -71,9 +80,10 @@ def _search_ranks(
     entries: Entries,
     bins: Any,
     low: Any,
-    rival: float,
-) -> tuple[float, Any]:
-    """Make the left sums in whichever way is cheapest, and score them as `best_cut` does."""
+    tag: Any,
+    leaders: Leaders,
+) -> Leaders:
+    """Make the left sums in whichever way is cheapest, and score them with `score_cuts`."""
     first, last, shift = bins
     n_segments, ranks = node.n_segments, entries.ranks
     n_entries, n_cuts = np.int64(entries.ends[n_segments - 1]), ((last - first) >> shift) + 1
@@ -97,13 +107,10 @@ def _search_ranks(
         sorted_row = left_sums.sort_entries(entries, n_segments, space, first, last)
         unscored = space.sort_keys[sorted_row, :n_entries]
 
-    merit, cut = rival, 0
     while True:
         if len(unscored):
             n_used, n_cuts = left_sums.by_sorted_window(entries, n_segments, space, unscored, first)
             unscored = unscored[n_used:]
-        found = best_cut(targets, rules, node, space, n_cuts, low, merit)
-        if found[0] > merit:
-            merit, cut = found
+        leaders = score_cuts(targets, rules, node, space, n_cuts, low, tag, leaders)
         if len(unscored) == 0:
-            return merit, cut
+            return leaders

@@ -94,6 +94,7 @@ for _function, _on_ints, _on_floats in [
     (product, _Builder.mul, _Builder.fmul),
     (operator.truediv, None, _Builder.fdiv),
     (operator.and_, _Builder.and_, None),
+    (operator.or_, _Builder.or_, None),
     (operator.lshift, _Builder.shl, None),
     (operator.rshift, _Builder.ashr, None),
 ]:

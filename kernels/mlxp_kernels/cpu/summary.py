@@ -103,8 +103,10 @@ def open_node(
     """Ready the node that was last summarised for its search: its rows, amounts and totals."""
     for i in range(0, n_rows, LANES):
         store(space.node_rows, i, where(lane_numbers() < n_rows - i, load(rows, i), rows[0]))
-    for i in range(n_rows if len(space.position_of) else 0):
-        space.position_of[rows[i]] = i
+    if len(space.tickets):
+        for i in range(n_rows):
+            space.tickets[rows[i]] = space.tickets[-1] + 1 + i
+        space.tickets[-1] += n_rows
 
     weight, impurity, n_segments = summary
     amounts, n_kinds = space.entries.amounts, len(space.entries.amounts)

@@ -17,7 +17,7 @@ from mlxp_kernels.cpu.jit import allocating_kernel
 def preorder(nodes: Any) -> tuple[Any, Any, Any]:
     """For each node in preorder: its index in the packed `nodes`, its parent and its depth."""
     order, parents, depths = np.empty((3, len(nodes)), np.int64)
-    stack = [(0, -1, 0)]
+    stack: list[Any] = [(0, -1, 0)]
     for t in range(len(nodes)):
         order[t], parents[t], depths[t] = stack.pop()
         child = np.int64(nodes[order[t], CHILD])
@@ -75,7 +75,7 @@ def weakest_links(right: Any, parents: Any, risks: Any) -> tuple[Any, Any, Any]:
     Return the node that each step makes a leaf, the step's alpha, and the risk of the tree after.
     """
     leaf_risks, n_leaves = risks.copy(), np.ones(len(right), np.int64)
-    heap = [(0.0, 0)][:0]
+    heap: list[Any] = [(0.0, 0)][:0]  # Numba needs an element to learn the type from.
     for t in range(len(right) - 1, -1, -1):
         if right[t] >= 0:
             leaf_risks[t] = leaf_risks[t + 1] + leaf_risks[right[t]]

@@ -50,7 +50,7 @@ class Workspace(NamedTuple):
     segment_of: Any
     carried: Any
     # For sparse tables.
-    position_of: Any
+    tickets: Any  # Rows are numbered on from node to node; the last element is the last number.
     sparse_entries: Entries
 
 
@@ -87,6 +87,6 @@ def make_workspace(columns: Columns, targets: Targets, rules: Rules, n_rows: int
         digit_counts=np.empty(sorts << RADIX_BITS, np.uint32),
         segment_of=np.empty(padded * sorts, np.uint32),
         carried=np.empty(n_channels, amount),
-        position_of=np.zeros(n_rows * sparse, np.uint32),
+        tickets=np.zeros((n_rows + 1) * sparse, np.int64),
         sparse_entries=entries(padded * sparse),
     )

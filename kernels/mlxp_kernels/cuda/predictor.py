@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mlxp_kernels.common.forest import VOTE, Forest, add_vote, goes_right
+from mlxp_kernels.common.forest import LOW_HALF, Forest, add_vote
 from mlxp_kernels.common.jit import helper
-from mlxp_kernels.common.nodes import CHILD, TEST
 from mlxp_kernels.cuda.runtime import BLOCK, Device, blocks_for, cuda, uses_float64
 
 
@@ -30,14 +29,13 @@ def find_leaves(device: Device, forest: Forest, X: Any, n_jobs: int | None) -> A
 @helper
 def _descend(forest: Forest, root: Any, X: Any, row: Any) -> Any:
     """The leaf that a row reaches, counted from the root."""
-    place = 0
-    while True:
-        node = 4 * root + 2 * place
-        test, child = forest.words[node + TEST], forest.words[node + CHILD]
-        threshold = forest.numbers[2 * root + place]
-        if child == place:
-            return place >> 1
-        place = child + 2 * goes_right(X[row, test >> 1], threshold, test, True)
+    node = 0
+    while forest.links[2 * (root + node) + 1] != node:
+        at = root + node
+        x = X[row, forest.links[2 * at]]
+        goes_right = x > forest.thresholds[at] if x == x else forest.nan_goes_right[at]
+        node = np.int64(forest.links[2 * at + 1]) + goes_right
+    return node
 
 
 @uses_float64
@@ -47,7 +45,7 @@ def _sum_leaves(forest: Forest, X: Any, skip: Any, sums: Any) -> None:
         for tree in range(len(forest.roots)):
             if len(skip) == 0 or skip[tree, row] <= 0:
                 leaf = forest.roots[tree] + _descend(forest, forest.roots[tree], X, row)
-                add_vote(forest.table, forest.words[4 * leaf + VOTE], sums, row)
+                add_vote(forest.table, forest.halves[2 * leaf + LOW_HALF], sums, row)
 
 
 @uses_float64

@@ -22,7 +22,8 @@ def rank_columns(device: Device, X: Any, rows: Any, n_jobs: int | None) -> Colum
     width = max(1, device.free_bytes() // 2 // (_BYTES_PER_VALUE * n_rows))
     parts = [_rank_block(device, X, rows, first, width) for first in range(0, X.shape[1], width)]
     counts, ranks, levels = zip(*parts, strict=True)
-    layout = lay_out(*np.concatenate(counts, axis=1), n_rows, np.zeros(2, np.int64))
+    n_levels, has_missing = np.concatenate(counts, axis=1)
+    layout = lay_out(n_levels, has_missing, n_rows, np.zeros(2, np.int64))
     return make_columns(xp, xp.asarray(layout), xp.concatenate(ranks), xp.concatenate(levels))
 
 

@@ -6,10 +6,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-
-# numba-cuda registers this alias, which NumPy 2.5 removed, when it first compiles.
-vars(np).setdefault("row_stack", np.vstack)
-
 from numba import cuda, types  # noqa: TID251
 from numba.cuda import libdevice  # noqa: TID251
 from numba.cuda.extending import overload  # noqa: TID251
@@ -17,6 +13,9 @@ from numba.cuda.extending import overload  # noqa: TID251
 from mlxp_kernels.common.arithmetic import product
 
 __all__ = ["BLOCK", "WARP", "Device", "blocks_for", "cuda", "cupy_device", "uses_float64"]
+
+# numba-cuda registers this alias, which NumPy 2.5 removed, when it first compiles.
+vars(np).setdefault("row_stack", np.vstack)
 
 WARP = 32
 BLOCK = 256
