@@ -1,6 +1,6 @@
 """Trees and forests beside scikit-learn and scikit-learn-intelex, each on every core."""
 
-import time
+import timeit
 from typing import NamedTuple
 
 import pytest
@@ -8,6 +8,7 @@ import pytest
 from benchmarks import tables
 
 LIBRARIES = {"mlxp": "mlxp", "scikit-learn": "sklearn", "intelex": "sklearnex"}
+WARM_UP_ROWS = 8000
 
 
 class Case(NamedTuple):
@@ -53,13 +54,14 @@ def make_model(library, case):
     return getattr(module, case.estimator)(random_state=0, **forest_parameters)
 
 
-def measure(benchmark, case, call):
+def measure(benchmark, name, call, *arrays):
     """Time as many calls as fit in about a second, at least three if they are not very long."""
-    start = time.perf_counter()
-    call()
-    seconds = time.perf_counter() - start
-    benchmark.group = case
-    benchmark.pedantic(call, rounds=min(max(int(1 / seconds), 3 if seconds < 3 else 1), 300))
+    step = max(1, arrays[0].shape[0] // WARM_UP_ROWS)
+    sample = [array[::step].copy() for array in arrays]
+    seconds = step * min(timeit.repeat(lambda: call(*sample), number=1, repeat=2))
+    benchmark.group = name
+    rounds = min(max(int(1 / seconds), 3 if seconds < 3 else 1), 300)
+    benchmark.pedantic(call, arrays, rounds=rounds)
 
 
 @pytest.fixture(
@@ -77,7 +79,7 @@ def contest(request):
 
 def test_fit(benchmark, record, backend, contest):
     case, library, model, (X_train, X_test, y_train, y_test) = contest
-    measure(benchmark, f"{case} fit", lambda: model.fit(X_train, y_train))
+    measure(benchmark, f"{case} fit", model.fit, X_train, y_train)
     record(f"{case}: fit", library, model.score(X_test, y_test), case.fit_target)
 
 
@@ -87,6 +89,6 @@ def test_predict(benchmark, record, backend, contest, n_rows):
     if not hasattr(model, "n_features_in_"):
         model.fit(X_train, y_train)
     rows, name = X_test[:n_rows], f"{case}: predict {'1 row' if n_rows else f'{X_test.shape[0]:,}'}"
-    measure(benchmark, name, lambda: model.predict(rows))
+    measure(benchmark, name, model.predict, rows)
     target = 5 if n_rows and case.predict_target > 1 else case.predict_target
     record(name, library, model.score(X_test, y_test), target)

@@ -48,6 +48,8 @@ def _to_host_table(estimator: Any, X: Any) -> Any:
             return X.to_numpy(np.result_type(*dtypes))
         if any(t.kind in "mM" for t in dtypes):  # Conversion would turn NaT into a number.
             _refuse_text_column(X)
+        if np.dtype(object) in dtypes:
+            X = X.mask(X.isna(), np.nan)  # pandas' own NA does not convert to a float.
     try:
         floats = [np.float64, np.float32]
         return check_array(
@@ -115,10 +117,9 @@ def check_target(estimator: Any, y: Any, n_rows: int, dtype: Any) -> np.ndarray:
         raise ValueError(
             f"This {name} estimator requires y to be passed, but the target y is None."
         )
-    if owner_of(y) or (getattr(y, "ndim", None) == 1 and dtype is None):
-        y = to_numpy(y)  # which keeps nullable integers and booleans as they are
+    y = to_numpy(y) if owner_of(y) else y
     y = check_array(
-        y,
+        _with_own_types(y) if dtype is None else y,
         ensure_2d=False,
         dtype=dtype,
         ensure_all_finite=dtype is not None,
@@ -131,6 +132,19 @@ def check_target(estimator: Any, y: Any, n_rows: int, dtype: Any) -> np.ndarray:
             f"and y has {len(y)}."
         )
     return y.reshape(n_rows, -1)
+
+
+def _with_own_types(labels: Any) -> Any:
+    """`check_array` would turn nullable integers into floats, and NaN among text into "nan"."""
+    if isinstance(labels, list | tuple):
+        objects = np.array(labels, dtype=object)
+        is_text = {issubclass(kind, str) for kind in set(map(type, objects.flat))}
+        return objects if len(is_text) == 2 else labels
+    if getattr(labels, "ndim", None) == 1:
+        return np.asarray(labels)
+    if hasattr(labels, "iloc") and len(set(labels.dtypes)) == 1:
+        return np.column_stack([column for _, column in labels.items()])
+    return labels
 
 
 def check_weights(sample_weight: Any, X: Any) -> np.ndarray | None:

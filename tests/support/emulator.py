@@ -4,6 +4,7 @@ Between two barriers the threads run one after another, so no race can change th
 found all the same: each element remembers who touched it since the last barrier, and its block.
 """
 
+import math
 import sys
 from types import SimpleNamespace
 
@@ -15,6 +16,8 @@ from mlxp_kernels.cuda import runtime
 _WARP = 32
 _READ, _ATOMIC, _WRITE = "read", "atomic update", "write"
 _MANY = -1
+# On a device these keep float32, and give NaN where Python's raise.
+_DEVICE_MATH = SimpleNamespace(**{**vars(math), "exp": np.exp, "log": np.log, "sqrt": np.sqrt})
 
 
 class KernelFault(AssertionError):
@@ -170,27 +173,28 @@ def _as_seen(launch, value):
 def emulate(kernel, n_blocks, n_threads, *arguments):
     """Run `kernel` on NumPy arrays, and raise `KernelFault` at anything undefined."""
     launch = _Launch(n_blocks, n_threads)
-    modules = [
-        module
-        for name, module in list(sys.modules.items())
-        if name.startswith("mlxp_kernels.cuda.")
-    ]
-    namespaces = [
-        kernel.__globals__,
-        *(vars(module) for module in modules if module is not runtime),
-    ]
-    namespaces = [namespace for namespace in namespaces if "cuda" in namespace]
     seen = _as_seen(launch, arguments)
+    namespaces = [
+        vars(module)
+        for name, module in list(sys.modules.items())
+        if name.startswith("mlxp_kernels.") and module is not runtime
+    ]
+    swaps = [
+        (namespace, name, real, fake)
+        for name, real, fake in [("cuda", runtime.cuda, launch), ("math", math, _DEVICE_MATH)]
+        for namespace in [kernel.__globals__, *namespaces]
+        if namespace.get(name) is real
+    ]
 
     def without_warnings(*arguments):
         with np.errstate(all="ignore"):  # Each greenlet has an error state of its own.
             kernel(*arguments)
 
     try:
-        for namespace in namespaces:
-            namespace["cuda"] = launch
+        for namespace, name, _, fake in swaps:
+            namespace[name] = fake
         for block in range(n_blocks):
             launch.run_block(block, without_warnings, seen)
     finally:
-        for namespace in namespaces:
-            namespace["cuda"] = runtime.cuda
+        for namespace, name, real, _ in swaps:
+            namespace[name] = real

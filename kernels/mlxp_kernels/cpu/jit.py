@@ -1,19 +1,12 @@
 """The decorator for CPU kernels."""
 
-import contextlib
-import zlib
-from pathlib import Path
 from typing import Any, cast
 
 import numba
 from numba.extending import overload
 
 from mlxp_kernels.common.arithmetic import product
-from mlxp_kernels.common.jit import Function
-
-# Numba's cache watches only a kernel's own file, so its name carries a digest of all of them.
-_SOURCES = sorted(Path(__file__).parent.parent.glob("*/*.py"))
-_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES if path.parent.name != "cuda"))
+from mlxp_kernels.common.jit import Function, cached
 
 
 def kernel(function: Function) -> Function:
@@ -30,11 +23,7 @@ def allocating_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    function.__qualname__ += f"_{_DIGEST:08x}"
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", **options)
-    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
-        dispatcher.enable_caching()
-    return cast(Function, dispatcher)
+    return cast(Function, cached(numba.njit, function, nogil=True, error_model="numpy", **options))
 
 
 def read_only(array: Any) -> Any:

@@ -11,6 +11,7 @@ from numba.cuda import libdevice  # noqa: TID251
 from numba.cuda.extending import overload  # noqa: TID251
 
 from mlxp_kernels.common.arithmetic import product
+from mlxp_kernels.common.jit import cached
 
 __all__ = ["BLOCK", "WARP", "Device", "blocks_for", "cuda", "cupy_device", "uses_float64"]
 
@@ -39,10 +40,8 @@ def cupy_device(cupy: Any) -> Device:
         pointer = cupy.cuda.get_current_stream().ptr
         stream = cuda.external_stream(pointer) if pointer else 0
         with _configuring:  # A small grid is no fault of the user's, so do not warn of it.
-            warns, cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = (
-                cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS,
-                0,
-            )
+            warns = cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS
+            cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0
             try:
                 configured = _dispatcher(kernel)[n_blocks, n_threads, stream, SCRATCH_BYTES]
             finally:
@@ -57,7 +56,7 @@ def cupy_device(cupy: Any) -> Device:
 
 @functools.cache
 def _dispatcher(kernel: Any) -> Any:
-    return cuda.jit(kernel)
+    return cached(cuda.jit, kernel)
 
 
 def uses_float64(kernel: Any) -> Any:

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+# These two settings hold back the peers' BLAS.
+BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
+BENCH_OPTIONS = benchmarks -q --benchmark-quiet
+
+.PHONY: demo test lint bench gpu-check
+
+demo: $(VENV)/installed
+	$(BIN)/python examples/quickstart.py
+
+test: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -q -n auto $(ARGS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(VENV)/installed-bench
+	$(BENCH) $(BIN)/python -m pytest $(BENCH_OPTIONS) $(ARGS)
+
+# Installs nothing: it uses the packages that $(PYTHON) has, and mlxp from this folder.
+gpu-check: export PYTHONPATH := $(CURDIR):$(CURDIR)/kernels$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu-check:
+	$(PYTHON) -m mlxp
+	$(PYTHON) -c "import mlxp; mlxp.set_backend('cupy')"
+	$(PYTHON) -m pytest -q -n auto --maxprocesses=6 --backend=cupy
+	$(BENCH) $(PYTHON) -m pytest $(BENCH_OPTIONS) --backend=cupy $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[$*]"
+	touch $@

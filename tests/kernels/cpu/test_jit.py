@@ -1,0 +1,46 @@
+import shutil
+
+from tests.support.process import ROOT, python, run_script
+
+USE_A_KERNEL = """
+    import numpy as np
+    from mlxp_kernels.cpu import sampling
+    counts = sampling.count_draws(np.array([1]), 9, 3, np.empty(0), np.empty(0, np.int64))
+    print(counts.sum(), sum(sampling._count_draws.stats.cache_hits.values()))
+"""
+
+
+def copy_of_packages(folder):
+    for package in ROOT / "mlxp", ROOT / "kernels" / "mlxp_kernels":
+        shutil.copytree(
+            package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    return folder
+
+
+def test_the_cache_is_used_until_any_kernel_source_changes(tmp_path):
+    folder = copy_of_packages(tmp_path)
+    assert [run_script(USE_A_KERNEL, cwd=folder) for _ in range(2)] == ["9.0 0", "9.0 1"]
+    with open(folder / "mlxp_kernels" / "common" / "rng.py", "a") as helper_file:
+        helper_file.write("# edited\n")
+    assert run_script(USE_A_KERNEL, cwd=folder) == "9.0 0"
+
+
+def test_a_read_only_install_fits(tmp_path):
+    # Permissions do not stop root, but a file in place of each cache folder stops anyone.
+    folder, blocked = copy_of_packages(tmp_path), tmp_path / "file"
+    for path in blocked, *(init.with_name("__pycache__") for init in folder.rglob("__init__.py")):
+        path.touch()
+    script = """
+        from mlxp.tree import DecisionTreeClassifier as Tree
+        print(Tree().fit([[0], [1]], [3, 4]).predict([[1]]))
+    """
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    assert run_script(script, cwd=folder, env=homes) == "[4]"
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_no_kernel_reads_or_writes_out_of_bounds(tmp_path):
+    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    tests = "tests/tree/test_growth.py", "tests/ensemble", "-k", "not scikit_learn"
+    assert " passed" in python("-m", "pytest", "--backend=numpy", *tests, env=checked, timeout=500)

@@ -1,0 +1,42 @@
+import re
+
+import pytest
+from matplotlib.image import imread
+
+from mlxp.datasets._fashion_mnist import _DEBIAN_FOLDER
+from tests.support.process import ROOT, python, run_script
+
+
+@pytest.fixture
+def run_example(request, tmp_path):
+    backend = request.config.getoption("backend") or "numpy"
+    return lambda name, *options: python(
+        ROOT / "examples" / name, "--backend", backend, *options, cwd=tmp_path
+    )
+
+
+def accuracies(printed):
+    return [float(number) for number in re.findall(r"accuracy:? ([\d.]+)", printed)]
+
+
+def test_quickstart(run_example):
+    printed = run_example("quickstart.py", "--rows", 4000)
+    ours, theirs = accuracies(printed)
+    assert ours > theirs - 0.02
+    assert "class: setosa" in printed
+
+
+def test_forest_on_a_synthetic_table(run_example, tmp_path):
+    printed = run_example("train_forest.py", "--synthetic", 5000, 8, "--trees", 20, "--depth", 12)
+    assert accuracies(printed)[0] > 0.75
+    assert [imread(path).std() > 0 for path in tmp_path.glob("output/*.png")] == [True, True]
+
+
+@pytest.mark.skipif(not _DEBIAN_FOLDER.is_dir(), reason="needs Debian's dataset-fashion-mnist")
+def test_forest_on_fashion_mnist(run_example):
+    assert accuracies(run_example("train_forest.py"))[0] >= 0.872
+
+
+def test_the_readme_sample():
+    sample = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
+    assert float(run_script(sample)) > 0.9
