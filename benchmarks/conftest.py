@@ -16,6 +16,7 @@ class Timing(NamedTuple):
 
 QUALITY_MARGIN = 0.003  # of accuracy or R²
 _timings = defaultdict(dict)
+_limits = []
 
 
 @pytest.fixture
@@ -34,6 +35,17 @@ def record(benchmark):
         benchmark.extra_info.update(case=case, library=library, quality=quality, target=target)
         if benchmark.stats:
             _timings[case][library] = Timing(benchmark.stats.stats.median, quality, target)
+
+    return enter
+
+
+@pytest.fixture
+def limit():
+    """Enter a figure that has an upper limit and no ratio."""
+
+    def enter(name, figure, most, unit):
+        verdict = "met" if figure <= most else "MISSED"
+        _limits.append(f"{name}: {figure:.3g} {unit}, limit {most:.3g} {unit}, {verdict}")
 
     return enter
 
@@ -74,3 +86,5 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section("median times against the fastest peer")
         for row in rows:
             terminalreporter.line("  ".join(map(str.ljust, row, widths)).rstrip())
+    for line in _limits:
+        terminalreporter.line(line)

@@ -73,6 +73,7 @@ def draw_importances(importances, is_picture):
         ax.set(title="Importance of each pixel", xlabel="Column", ylabel="Row")
     else:
         ax.bar(range(len(importances)), importances)
+        ax.locator_params(axis="x", integer=True)
         ax.set(title="Importance of each column", xlabel="Column", ylabel=meaning)
     return figure
 

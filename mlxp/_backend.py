@@ -96,6 +96,8 @@ def load_backend(name: str) -> Backend:
 
 def owner_of(array: object) -> str | None:
     """The name of the backend whose device holds `array`, or None for host data."""
+    if type(array) is np.ndarray:
+        return None
     return next((name for name, (_, owns) in _registry.items() if owns and owns(array)), None)
 
 

@@ -7,31 +7,33 @@ import numpy as np
 from scipy import sparse
 
 from mlxp._backend import Backend, load_backend, owner_of
+from mlxp_kernels.common.rows import SparseRows
 
 _BLOCK_VALUES = 2**25  # in or out; 256 MB of float64 fits any card
 
 
 def row_blocks(backend: Backend, X: Any, n_results: int) -> Iterator[tuple[slice, Any]]:
-    """Yield ranges of rows of `X` as dense arrays of the backend, each valid until the next.
+    """Yield ranges of rows of `X` on the backend: arrays, or `SparseRows` of a CSR matrix.
 
     `n_results` is how many values the caller makes for a row.
     """
-    n_rows, n_features = X.shape
-    size = max(1, min(n_rows, _BLOCK_VALUES // max(n_features, n_results)))
-    blocks = (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
-    if not sparse.issparse(X):
-        yield from ((rows, backend.asarray(X[rows])) for rows in blocks)
-        return
-    # Only stored values are written and wiped, so a wide matrix costs no more than a narrow one.
-    dense = backend.xp.zeros(size * n_features, X.dtype)
-    for rows in blocks:
-        starts = X.indptr[rows.start : rows.stop + 1]
-        stored, n_block = slice(starts[0], starts[-1]), len(starts) - 1
-        row_offsets = np.repeat(np.arange(n_block) * n_features, np.diff(starts))
-        places = backend.asarray(row_offsets + X.indices[stored])
-        dense[places] = backend.asarray(X.data[stored])
-        yield rows, dense[: n_block * n_features].reshape(n_block, n_features)
-        dense[places] = 0
+    n_rows, is_sparse = X.shape[0], sparse.issparse(X)
+    width = np.diff(X.indptr).max() if is_sparse else X.shape[1]
+    size = max(1, _BLOCK_VALUES // int(max(width, n_results)))
+    for start in range(0, n_rows, size):
+        rows = slice(start, min(start + size, n_rows))
+        yield rows, _sparse_rows(backend, X, rows) if is_sparse else backend.asarray(X[rows])
+
+
+def _sparse_rows(backend: Backend, X: Any, rows: slice) -> SparseRows:
+    starts = X.indptr[rows.start : rows.stop + 1]
+    stored = slice(starts[0], starts[-1])
+    return SparseRows(
+        backend.asarray(starts - starts[0], np.int64),
+        backend.asarray(X.indices[stored], np.int32),
+        backend.asarray(X.data[stored]),
+        (len(starts) - 1, int(X.shape[1])),
+    )
 
 
 def map_rows(backend: Backend, X: Any, n_results: int, function: Callable[[Any], Any]) -> Any:

@@ -25,14 +25,20 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
         # scikit-learn words the refusal, given an array of that shape and type.
         lookalike = np.broadcast_to(np.ones((), table.dtype), table.shape) if owner else table
         check_array(lookalike, accept_sparse=True, estimator=estimator, input_name="X")
-    validate_data(
-        estimator, X if hasattr(X, "shape") else table, skip_check_array=True, reset=reset
-    )
+    if reset or not _plainly_matches(estimator, X):
+        named = X if hasattr(X, "shape") else table
+        validate_data(estimator, named, skip_check_array=True, reset=reset)
     table = table.astype(
         np.float32 if np.can_cast(table.dtype, np.float32) else np.float64, copy=False
     )
     _refuse_infinity(table.data[:, None] if sparse.issparse(table) else table, owner)
     return table
+
+
+def _plainly_matches(estimator: Any, X: Any) -> bool:
+    """scikit-learn takes longer to learn that an array has no names than a row takes to predict."""
+    has_names = type(X) is not np.ndarray or hasattr(estimator, "feature_names_in_")
+    return not has_names and X.shape[1] == estimator.n_features_in_
 
 
 def _to_host_table(estimator: Any, X: Any) -> Any:

@@ -17,8 +17,8 @@ def load_forest(backend: Backend, trees: Sequence[Tree], n_jobs: int | None) -> 
 
 
 def mean_prediction(backend: Backend, forest: Forest, X: Any, n_jobs: int | None) -> Any:
-    """The mean of the trees' predictions for a dense block, with the outputs side by side."""
-    sums = backend.xp.zeros((len(X), forest.table.shape[1]))
+    """The mean of the trees' predictions for a block of rows, with the outputs side by side."""
+    sums = backend.xp.zeros((X.shape[0], forest.table.shape[1]))
     backend.kernels.sum_leaves(forest, X, backend.xp.empty((0, 0)), sums, n_jobs)
     sums /= len(forest.roots)
     return sums

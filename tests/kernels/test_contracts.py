@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from mlxp._backend import load_backend
+from mlxp._blocks import row_blocks
 from mlxp.ensemble import RandomForestClassifier, RandomForestRegressor
 from mlxp.ensemble._bootstrap import make_bootstrap
 from mlxp.tree._prediction import load_forest
@@ -51,11 +53,13 @@ def test_count_draws(target, weights):
 
 
 @pytest.mark.parametrize(("n_classes", "max_depth"), [(4, None), (4, 3), (0, None)])
-def test_prediction(target, n_classes, max_depth):
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_prediction(target, n_classes, max_depth, form):
     X, y = make_table(530, 4, n_classes, missing=0.1)
+    X[abs(X) < 0.7] = 0
     kind = RandomForestClassifier if n_classes else RandomForestRegressor
     trees = trees_of(kind(3, max_depth=max_depth, random_state=0).fit(X[:200], y[:200]))
-    forest, on_target = load_forest(target, trees, None), target.asarray(X)
+    forest, [(_, on_target)] = load_forest(target, trees, None), row_blocks(target, form(X), 1)
     leaves = [find_leaves(tree, X) for tree in trees]
     found = target.to_numpy(target.kernels.find_leaves(forest, on_target, None))
     for tree, packed, expected in zip(trees, found.T, leaves, strict=True):

@@ -32,6 +32,12 @@ def make_forest(thresholds: Any, links: Any, nan_goes_right: Any, table: Any, ro
 
 
 @helper
+def goes_right(forest: Forest, node: Any, x: Any) -> Any:
+    """Whether a value takes a split's right branch. `node` counts from the start of the forest."""
+    return x > forest.thresholds[node] if x == x else forest.nan_goes_right[node]
+
+
+@helper
 def add_vote(table: Any, vote: Any, sums: Any, row: Any) -> None:
     """Add a leaf's prediction to a row of `sums`."""
     if vote >= 0:

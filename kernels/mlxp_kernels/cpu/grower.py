@@ -47,7 +47,9 @@ def grow_trees(
     nodes, stats = np.empty((most_nodes, 4), np.int32), np.empty((most_nodes, 3))
     rows, ends = np.empty(weights.size + LANES, np.uint32), np.zeros((2, 1 + n_trees), np.int64)
     batch, stop = _Batch(rows, nodes, nodes.view(np.float64), stats, ends), stop_flag()
-    _grow_batch(columns, targets, rules, seeds, weights, space, batch, stop)
+    # Numba drops a branch on None, so each kind of tree compiles only its own search.
+    random = rules.random_cuts or None
+    _grow_batch(columns, targets, rules, random, seeds, weights, space, batch, stop)
     if stop[0]:
         return []
     n_nodes, n_wide = ends[:, -1]
@@ -61,6 +63,7 @@ def _grow_batch(
     columns: Columns,
     targets: Targets,
     rules: Rules,
+    random: bool | None,
     seeds: Any,
     weights: Any,
     space: Workspace,
@@ -77,10 +80,12 @@ def _grow_batch(
         own = _Batch(
             batch.rows, batch.nodes[root:], batch.numbers[root:], batch.stats[root:], batch.ends
         )
-        n_nodes, n_wide = _grow_tree(columns, targets, rules, weights[tree], space, own, stop)
+        n_nodes, n_wide = _grow_tree(
+            columns, targets, rules, random, weights[tree], space, own, stop
+        )
         if is_set(stop):
             return
-        if not rules.random_cuts:
+        if random is None:
             _place_thresholds(columns, own.nodes[:n_nodes], own.numbers)
         batch.ends[_NODE_ENDS, tree + 1] = root + n_nodes
         batch.ends[_TABLE_ENDS, tree + 1] = batch.ends[_TABLE_ENDS, tree] + n_wide
@@ -91,6 +96,7 @@ def _grow_tree(
     columns: Columns,
     targets: Targets,
     rules: Rules,
+    random: bool | None,
     weights: Any,
     space: Workspace,
     tree: _Batch,
@@ -112,12 +118,14 @@ def _grow_tree(
             node = open_node(
                 targets, rules, tree.rows[start:], len(rows), space, summary, root_weight
             )
-            if rules.random_cuts:
+            if random is not None:
                 split = best_random_split(columns, targets, rules, rows, key, node, space, stop)
             else:
                 split = best_split(columns, targets, rules, rows, key, node, space, stop)
             if split.merit > -np.inf:
-                n_left, below, above, missing_left = partition(columns, rows, split, space)
+                n_left, below, above, missing_left = partition(
+                    columns, tree.rows, start, end, split, space
+                )
                 growth.record_split(
                     tree.nodes,
                     tree.numbers,
@@ -127,7 +135,7 @@ def _grow_tree(
                     missing_left,
                     n_nodes,
                 )
-                if not rules.random_cuts:
+                if random is None:
                     tree.nodes[index, START], tree.nodes[index, END] = below, above
                 left_key, right_key = growth.child_keys(key)
                 _push(stack, n_open, n_nodes + 1, start + n_left, end, depth + 1, right_key)

@@ -25,8 +25,10 @@ _ZERO, _ONE = np.uint32(0), np.uint64(1)
 @helper
 def bin_edges(space: Workspace, first: Any, shift: Any, n_cuts: Any) -> None:
     """Put a cut at the top of each bin of 2**shift ranks from `first`."""
+    edges = ((lane_numbers() + 1) << shift) + (first - 1)
     for c in range(0, n_cuts, LANES):
-        store(space.cuts, c, ((lane_numbers() + (c + 1)) << shift) + (first - 1))
+        store(space.cuts, c, edges)
+        edges += LANES << shift
 
 
 @helper
@@ -105,7 +107,7 @@ def sort_entries(entries: Entries, n_segments: int, space: Workspace, first: Any
     A key is (rank - first) << 32 | position.
     """
     n_entries = entries.ends[n_segments - 1]
-    keys, spare = space.sort_keys[0, :n_entries], space.sort_keys[1, :n_entries]
+    keys, spare = space.sort_keys[0][:n_entries], space.sort_keys[1][:n_entries]
     start = _ZERO
     for segment in range(n_segments):
         for i in range(start, entries.ends[segment]):
@@ -129,8 +131,8 @@ def sort_entries(entries: Entries, n_segments: int, space: Workspace, first: Any
         for d in range(len(counts)):
             counts[d], total = total, total + counts[d]
         for key in keys:
-            spare[counts[key >> shift & mask]] = key
-            counts[key >> shift & mask] += 1
+            place = counts[key >> shift & mask]
+            spare[place], counts[key >> shift & mask] = key, place + 1
         keys, spare = spare, keys
     for channel in range(n_segments * len(entries.amounts)):
         space.carried[channel] = 0
@@ -153,8 +155,11 @@ def by_sorted_window(
             break
         previous, position = key >> _HALF, np.uint32(key)
         space.cuts[cut] = np.int64(previous) + first
-        at = space.segment_of[position] * n_kinds * MAX_CUTS + cut
-        for kind in range(n_kinds):
+        at = cut + (space.segment_of[position] * n_kinds * MAX_CUTS if n_segments > 1 else 0)
+        space.left[np.uint64(at)] += entries.amounts[0, position]
+        if n_kinds > 1:  # Few trees have more, and a loop costs as much as the sums.
+            space.left[np.uint64(at + MAX_CUTS)] += entries.amounts[1, position]
+        for kind in range(2, n_kinds):
             space.left[np.uint64(at + kind * MAX_CUTS)] += entries.amounts[kind, position]
         n_used += 1
     store(space.cuts, cut, space.cuts[cut])  # Lanes past the last cut repeat it.

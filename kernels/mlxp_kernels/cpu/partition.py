@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from mlxp_kernels.common import growth
 from mlxp_kernels.common.arithmetic import where
 from mlxp_kernels.common.columns import MISSING_RANK, ZERO_RANK, Columns
@@ -11,19 +9,28 @@ from mlxp_kernels.common.growth import NO_RANK
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.cpu.gather import find_stored, gather_dense
 from mlxp_kernels.cpu.scoring import Split
-from mlxp_kernels.cpu.simd import LANES, full_like, lane_numbers, largest, load, smallest
+from mlxp_kernels.cpu.simd import (
+    LANES,
+    full_like,
+    lane_numbers,
+    largest,
+    load,
+    smallest,
+    store,
+    store_chosen,
+)
 from mlxp_kernels.cpu.workspace import Workspace
 
 
 @helper
 def partition(
-    columns: Columns, rows: Any, split: Split, space: Workspace
+    columns: Columns, all_rows: Any, start: int, end: int, split: Split, space: Workspace
 ) -> tuple[Any, Any, Any, bool]:
     """Move the left rows to the front, in order.
 
     Return their count, the ranks on either side of the cut, and whether NaN goes left.
     """
-    feature, cut, ranks = split.feature, split.cut, space.entries.ranks
+    feature, cut, ranks, rows = split.feature, split.cut, space.entries.ranks, all_rows[start:end]
     if len(columns.entry_rows):
         for i in range(len(rows)):
             ranks[i] = columns.layout[feature, ZERO_RANK]
@@ -43,15 +50,20 @@ def partition(
         for i in range(len(rows)):
             ranks[i] = 0 if ranks[i] == missing else ranks[i]
 
-    n_left, spare = np.uint64(0), space.spare_rows
-    for i in range(len(rows)):
-        rows[n_left] = spare[np.uint64(i) - n_left] = rows[i]
-        n_left += np.uint64(ranks[i] <= cut)
-    right = rows[n_left:]
-    for i in range(len(right)):
-        right[i] = spare[i]
+    n_left, n_right, left, right = 0, 0, space.node_rows, space.spare_rows
+    for i in range(0, len(rows), LANES):
+        some, inside = load(space.node_rows, i), lane_numbers() < len(rows) - i
+        n_left = store_chosen(left, n_left, some, inside & (load(ranks, i) <= cut))
+        n_right = store_chosen(right, n_right, some, inside & (load(ranks, i) > cut))
+    _copy(left, n_left, all_rows, start)
+    _copy(right, n_right, all_rows, start + n_left)
 
-    missing_left = growth.missing_side(
-        largest(top) == missing, split.missing_left, n_left, len(right)
-    )
-    return np.int64(n_left), largest(below), smallest(above), missing_left
+    missing_left = growth.missing_side(largest(top) == missing, split.missing_left, n_left, n_right)
+    return n_left, largest(below), smallest(above), missing_left
+
+
+@helper
+def _copy(source: Any, count: int, target: Any, start: int) -> None:
+    for i in range(0, count, LANES):
+        kept = load(target, start + i)
+        store(target, start + i, where(lane_numbers() < count - i, load(source, i), kept))

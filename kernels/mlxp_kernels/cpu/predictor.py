@@ -5,13 +5,17 @@ every few steps, the rows that have reached a leaf drop out.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlxp_kernels.common.forest import LOW_HALF, Forest, add_vote
 from mlxp_kernels.common.jit import helper
+from mlxp_kernels.common.rows import SparseRows
 from mlxp_kernels.cpu.jit import kernel, read_only
+from mlxp_kernels.cpu.simd import LANES, lane_numbers, load, store_chosen
+from mlxp_kernels.cpu.sparse_predictor import add_votes, for_leaves
 from mlxp_kernels.cpu.threads import count_threads, run
 
 _GROUP = 256  # rows, fewer if they would not stay in cache
@@ -32,7 +36,9 @@ class _Block(NamedTuple):
     rows: Any  # of the group, that are still walking
     offsets: Any  # of those rows in `values`
     nodes: Any  # where those rows are
-    leaves: Any  # the node that each row of the group has reached
+    children: Any  # of those nodes
+    arrivals: Any  # the rows that have reached a leaf
+    leaves: Any  # and those leaves
 
 
 def sum_leaves(forest: Forest, X: Any, skip: Any, sums: Any, n_jobs: int | None) -> None:
@@ -40,18 +46,19 @@ def sum_leaves(forest: Forest, X: Any, skip: Any, sums: Any, n_jobs: int | None)
 
     `skip` is empty, or of float64 (trees, rows) and positive where a tree must leave a row out.
     """
-    _for_blocks(
-        forest,
-        X,
-        n_jobs,
-        lambda block, first: _sum_leaves(forest, block, skip, first, sums[first:]),
-    )
+    if isinstance(X, SparseRows):
+        for_leaves(forest, X, n_jobs, partial(add_votes, forest, skip, sums))
+    else:
+        _for_blocks(forest, X, n_jobs, partial(_sum_leaves, forest, skip, sums))
 
 
 def find_leaves(forest: Forest, X: Any, n_jobs: int | None) -> Any:
     """Each row's leaf in each tree, counted from the tree's root, as int32 (rows, trees)."""
-    leaves = np.empty((len(X), len(forest.roots)), np.int32)
-    _for_blocks(forest, X, n_jobs, lambda block, first: _find_leaves(forest, block, leaves[first:]))
+    leaves = np.empty((X.shape[0], len(forest.roots)), np.int32)
+    if isinstance(X, SparseRows):
+        for_leaves(forest, X, n_jobs, lambda at, some: np.copyto(leaves[at : at + len(some)], some))
+    else:
+        _for_blocks(forest, X, n_jobs, partial(_find_leaves, forest, leaves))
     return leaves
 
 
@@ -71,7 +78,7 @@ def _for_blocks(
         values = read_only(rows.ravel())
         # A row that is far wider than its walks are long is not worth a scan.
         has_nan = rows.shape[1] > 256 * n_trees or bool(np.isnan(values.min()))
-        task(_Block(values, len(rows), has_nan, *np.empty((4, group), np.uint32)), first)
+        task(_Block(values, len(rows), has_nan, *np.empty((6, group + LANES), np.uint32)), first)
 
     run(run_block, range(0, n_rows, size), n_jobs, work)
 
@@ -94,47 +101,51 @@ def _descend(forest: Forest, root: Any, block: _Block, first_row: Any, n_walking
     n_features = len(block.values) // block.n_rows
     for i in range(n_walking):
         block.offsets[i], block.nodes[i] = (first_row + block.rows[i]) * n_features, 0
+    n_arrived = 0
     while n_walking:
         for _ in range(_STEPS):
             if block.has_nan:
                 _step(tree, block, n_walking, True)
             else:
                 _step(tree, block, n_walking, False)
-        n_still = np.uint64(0)
         for i in range(n_walking):
-            row, offset, node = block.rows[i], block.offsets[i], block.nodes[i]
-            block.rows[n_still], block.offsets[n_still], block.nodes[n_still] = row, offset, node
-            block.leaves[row] = node
-            n_still += np.uint64(links[_TWO * node + _ONE] != node)
-        n_walking = np.int64(n_still)
+            block.children[i] = links[_TWO * block.nodes[i] + _ONE]
+        n_still = 0
+        for i in range(0, n_walking, LANES):
+            rows, offsets, nodes = load(block.rows, i), load(block.offsets, i), load(block.nodes, i)
+            inside, children = lane_numbers() < n_walking - i, load(block.children, i)
+            walks, arrived = inside & (children > nodes), inside & (children == nodes)
+            store_chosen(block.arrivals, n_arrived, rows, arrived)
+            n_arrived = store_chosen(block.leaves, n_arrived, nodes, arrived)
+            store_chosen(block.rows, n_still, rows, walks)
+            store_chosen(block.offsets, n_still, offsets, walks)
+            n_still = store_chosen(block.nodes, n_still, nodes, walks)
+        n_walking = n_still
 
 
 @kernel
-def _sum_leaves(forest: Forest, block: _Block, skip: Any, first_row: int, sums: Any) -> None:
+def _sum_leaves(forest: Forest, skip: Any, sums: Any, block: _Block, first_row: int) -> None:
+    group = len(block.rows) - LANES
     for tree, root in enumerate(forest.roots):
         votes = forest.halves[2 * root + LOW_HALF :: 2]
-        for start in range(0, block.n_rows, len(block.rows)):
-            size, n_walking, group_sums = (
-                min(len(block.rows), block.n_rows - start),
-                0,
-                sums[start:],
-            )
-            for i in range(size):
+        for start in range(0, block.n_rows, group):
+            n_walking, group_sums = 0, sums[first_row + start :]
+            for i in range(min(group, block.n_rows - start)):
                 block.rows[n_walking] = i
                 n_walking += len(skip) == 0 or skip[tree, first_row + start + i] <= 0
             _descend(forest, root, block, start, n_walking)
-            for i in range(size):
-                if len(skip) == 0 or skip[tree, first_row + start + i] <= 0:
-                    add_vote(forest.table, votes[block.leaves[i]], group_sums, i)
+            for i in range(n_walking):
+                add_vote(forest.table, votes[block.leaves[i]], group_sums, block.arrivals[i])
 
 
 @kernel
-def _find_leaves(forest: Forest, block: _Block, leaves: Any) -> None:
+def _find_leaves(forest: Forest, leaves: Any, block: _Block, first_row: int) -> None:
+    group = len(block.rows) - LANES
     for tree, root in enumerate(forest.roots):
-        for start in range(0, block.n_rows, len(block.rows)):
-            size = min(len(block.rows), block.n_rows - start)
+        for start in range(0, block.n_rows, group):
+            size = min(group, block.n_rows - start)
             for i in range(size):
                 block.rows[i] = i
             _descend(forest, root, block, start, size)
             for i in range(size):
-                leaves[start + i, tree] = block.leaves[i]
+                leaves[first_row + start + block.arrivals[i], tree] = block.leaves[i]

@@ -87,7 +87,7 @@ def _search_ranks(
     first, last, shift = bins
     n_segments, ranks = node.n_segments, entries.ranks
     n_entries, n_cuts = np.int64(entries.ends[n_segments - 1]), ((last - first) >> shift) + 1
-    unscored = space.sort_keys[0, :0]
+    unscored = space.sort_keys[0][:0]
     if n_cuts == 2 and n_entries > LANES:
         n_cuts = 1
         store(space.cuts, 0, where(lane_numbers() == 0, np.int32(first + (1 << shift) - 1), -2))
@@ -105,7 +105,7 @@ def _search_ranks(
         left_sums.by_histogram(entries, n_segments, space, first, shift, n_cuts)
     else:
         sorted_row = left_sums.sort_entries(entries, n_segments, space, first, last)
-        unscored = space.sort_keys[sorted_row, :n_entries]
+        unscored = space.sort_keys[sorted_row][:n_entries]
 
     while True:
         if len(unscored):

@@ -201,6 +201,36 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
+def store_chosen(typing: Any, array: Any, start: Any, vector: Any, chosen: Any) -> Any:
+    """Store the chosen lanes side by side, and return where they end. `LANES` are overwritten."""
+    half = LANES // 2  # AVX2 permutes eight lanes at most.
+    bits = np.arange(1 << half)[:, None] >> np.arange(half) & 1
+    orders = np.argsort(1 - bits, axis=1, kind="stable").astype(np.uint8).tobytes()
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        table = context.insert_const_bytes(builder.module, orders, "lane_orders")
+        table = builder.bitcast(table, ir.VectorType(ir.IntType(8), half).as_pointer())
+        end = context.cast(builder, args[1], start, types.intp)
+        _address(context, builder, array, args[0], types.intp, end)  # for its bounds check
+        data = context.make_array(array)(context, builder, args[0]).data
+        for first in 0, half:
+            lanes = ir.VectorType(_INT32, half)(list(range(first, first + half)))
+            values, mask = (builder.shuffle_vector(v, v, lanes) for v in args[2:])
+            mask = builder.zext(builder.bitcast(mask, ir.IntType(half)), end.type)
+            order = builder.zext(builder.load(builder.gep(table, [mask]), align=1), lanes.type)
+            packed = values
+            for lane in map(_INT32, range(half)):
+                value = builder.extract_element(values, builder.extract_element(order, lane))
+                packed = builder.insert_element(packed, value, lane)
+            target = builder.bitcast(builder.gep(data, [end]), packed.type.as_pointer())
+            builder.store(packed, target, align=1)
+            end = builder.add(end, builder.ctpop(mask))
+        return end
+
+    return types.intp(array, start, vector, chosen), emit
+
+
+@intrinsic
 def full_like(typing: Any, array: Any, value: Any) -> Any:
     """`value` in every lane, in the element type of `array`."""
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mlxp_kernels.common.forest import LOW_HALF, Forest, add_vote
+from mlxp_kernels.common.forest import LOW_HALF, Forest, add_vote, goes_right
 from mlxp_kernels.common.jit import helper
+from mlxp_kernels.common.rows import value_at
 from mlxp_kernels.cuda.runtime import BLOCK, Device, blocks_for, cuda, uses_float64
 
 
@@ -16,13 +17,13 @@ def sum_leaves(
     device: Device, forest: Forest, X: Any, skip: Any, sums: Any, n_jobs: int | None
 ) -> None:
     """Add every tree's prediction to `sums`, in the trees' order, except where `skip` > 0."""
-    device.launch(_sum_leaves, blocks_for(len(X)), BLOCK, forest, X, skip, sums)
+    device.launch(_sum_leaves, blocks_for(X.shape[0]), BLOCK, forest, X, skip, sums)
 
 
 def find_leaves(device: Device, forest: Forest, X: Any, n_jobs: int | None) -> Any:
     """Each row's leaf in each tree, counted from the tree's root, as int32 (rows, trees)."""
-    leaves = device.xp.empty((len(forest.roots), len(X)), np.int32)
-    device.launch(_find_leaves, blocks_for(len(X)), BLOCK, forest, X, leaves)
+    leaves = device.xp.empty((len(forest.roots), X.shape[0]), np.int32)
+    device.launch(_find_leaves, blocks_for(X.shape[0]), BLOCK, forest, X, leaves)
     return leaves.T
 
 
@@ -32,16 +33,15 @@ def _descend(forest: Forest, root: Any, X: Any, row: Any) -> Any:
     node = 0
     while forest.links[2 * (root + node) + 1] != node:
         at = root + node
-        x = X[row, forest.links[2 * at]]
-        goes_right = x > forest.thresholds[at] if x == x else forest.nan_goes_right[at]
-        node = np.int64(forest.links[2 * at + 1]) + goes_right
+        x = value_at(X, row, forest.links[2 * at])
+        node = np.int64(forest.links[2 * at + 1]) + goes_right(forest, at, x)
     return node
 
 
 @uses_float64
 def _sum_leaves(forest: Forest, X: Any, skip: Any, sums: Any) -> None:
     row = cuda.grid(1)
-    if row < len(X):
+    if row < X.shape[0]:
         for tree in range(len(forest.roots)):
             if len(skip) == 0 or skip[tree, row] <= 0:
                 leaf = forest.roots[tree] + _descend(forest, forest.roots[tree], X, row)
@@ -51,6 +51,6 @@ def _sum_leaves(forest: Forest, X: Any, skip: Any, sums: Any) -> None:
 @uses_float64
 def _find_leaves(forest: Forest, X: Any, leaves: Any) -> None:
     row = cuda.grid(1)
-    if row < len(X):
+    if row < X.shape[0]:
         for tree in range(len(forest.roots)):
             leaves[tree, row] = _descend(forest, forest.roots[tree], X, row)
