@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 BENCH_OPTIONS = benchmarks -q --benchmark-quiet
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test lint bench gpu-check gpu-test gpu-bench
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/quickstart.py
@@ -21,12 +21,16 @@ lint: $(VENV)/installed-dev
 bench: $(VENV)/installed-bench
 	$(BENCH) $(BIN)/python -m pytest $(BENCH_OPTIONS) $(ARGS)
 
-# Installs nothing: it uses the packages that $(PYTHON) has, and mlxp from this folder.
-gpu-check: export PYTHONPATH := $(CURDIR):$(CURDIR)/kernels$(if $(PYTHONPATH),:$(PYTHONPATH))
-gpu-check:
+# These install nothing: they use the packages that $(PYTHON) has, and mlxp from this folder.
+gpu-check: gpu-test gpu-bench
+gpu-test gpu-bench: export PYTHONPATH := $(CURDIR):$(CURDIR)/kernels$(if $(PYTHONPATH),:$(PYTHONPATH))
+
+gpu-test:
 	$(PYTHON) -m mlxp
 	$(PYTHON) -c "import mlxp; mlxp.set_backend('cupy')"
 	$(PYTHON) -m pytest -q -n auto --maxprocesses=6 --backend=cupy
+
+gpu-bench:
 	$(BENCH) $(PYTHON) -m pytest $(BENCH_OPTIONS) --backend=cupy $(ARGS)
 
 $(BIN)/python:

@@ -33,6 +33,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     # Submodules bring in scikit-learn and Numba, which take seconds, so they load on first use.
-    if name in {"datasets", "ensemble", "tree"}:
+    if name in {"datasets", "ensemble", "neural_network", "nn", "optim", "tree"}:
         return importlib.import_module(f"mlxp.{name}")
     raise AttributeError(f"module 'mlxp' has no attribute {name!r}")

@@ -3,15 +3,23 @@
 import functools
 import os
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from sklearn import base, metrics
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from mlxp._backend import Backend, process_choice, select_backend, to_numpy
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 Value = TypeVar("Value")
+
+N_JOBS = [
+    Interval(Integral, 1, None, closed="left"),
+    Interval(Integral, None, -1, closed="right"),
+    None,
+]
 
 
 class DeviceCache:
@@ -29,7 +37,7 @@ class DeviceCache:
         return cast(Value, entry[1])
 
 
-def atomic_fit(fit: Fit) -> Fit:
+def atomic_fit(fit: Fit, carries_on: bool = False) -> Fit:
     """Run `fit` on a draft of the estimator, and keep the draft only if it succeeds.
 
     The draft starts unfitted unless `warm_start` is set. Then `fit` must replace the earlier
@@ -39,17 +47,27 @@ def atomic_fit(fit: Fit) -> Fit:
     @functools.wraps(fit)
     def commit(self: "Estimator", *args: Any, **kwargs: Any) -> "Estimator":
         self._validate_params()
-        keep = getattr(self, "warm_start", False)
+        keep = carries_on or getattr(self, "warm_start", False)
         draft = object.__new__(type(self))
         draft.__dict__ = {
             name: value for name, value in vars(self).items() if keep or not _is_fitted_name(name)
         }
         draft._cache = DeviceCache()
-        fit(draft, *args, **kwargs)
+        try:
+            fit(draft, *args, **kwargs)
+        except KeyboardInterrupt:
+            if draft.__dict__.pop("_is_whole", False):
+                self.__dict__ = draft.__dict__
+            raise
         self.__dict__ = draft.__dict__
         return self
 
     return cast(Fit, commit)
+
+
+def atomic_partial_fit(fit: Fit) -> Fit:
+    """`atomic_fit` with a draft that starts from the fitted state."""
+    return atomic_fit(fit, carries_on=True)
 
 
 def _is_fitted_name(name: str) -> bool:
@@ -63,6 +81,14 @@ class Estimator(base.BaseEstimator):
     backend: str | None
     _cache: DeviceCache
     _parent_choice: tuple[int, str] | None = None  # a process, and the backend chosen for it
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store each argument of `__init__`, which passes its `locals()`, under its own name."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _keep_despite_interrupt(self) -> None:
+        """Tell `atomic_fit` that this draft is a usable model, though Ctrl-C has ended its fit."""
+        self._is_whole = True
 
     def _select_backend(self, X: object) -> Backend:
         if self._cache.restored:

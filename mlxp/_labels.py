@@ -6,11 +6,21 @@ import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from mlxp._backend import to_numpy
+from mlxp._blocks import home_of
+
 
 def encode_labels(y: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     """Return each output's sorted classes, and `y` as int32 indices into them, (outputs, rows)."""
     encoded = [_encode_output(labels) for labels in y.T]
     return [classes for classes, _ in encoded], np.array([codes for _, codes in encoded], np.int32)
+
+
+def decode_labels(classes: np.ndarray, codes: Any) -> Any:
+    """`classes[codes]`, on the device that the codes are on unless the classes are text."""
+    if classes.dtype.kind in "biuf":
+        return home_of(codes).asarray(classes).take(codes)
+    return classes.take(to_numpy(codes))
 
 
 def _encode_output(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

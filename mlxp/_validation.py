@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import _check_sample_weight, check_array, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_array, column_or_1d, validate_data
 
 from mlxp._backend import load_backend, owner_of, to_numpy
 
@@ -19,19 +19,34 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     The type is float32 where that holds every value, and float64 otherwise. With `reset` the
     estimator learns the number and names of the columns; without, they must match.
     """
-    owner = owner_of(X)
-    table = X if owner else _to_host_table(estimator, X)
-    if table.ndim != 2 or 0 in table.shape or table.dtype.kind not in _REAL_KINDS:
-        # scikit-learn words the refusal, given an array of that shape and type.
-        lookalike = np.broadcast_to(np.ones((), table.dtype), table.shape) if owner else table
-        check_array(lookalike, accept_sparse=True, estimator=estimator, input_name="X")
-    if reset or not _plainly_matches(estimator, X):
-        named = X if hasattr(X, "shape") else table
-        validate_data(estimator, named, skip_check_array=True, reset=reset)
+    table = _check_layout(estimator, X, reset, any_rank=False)
     table = table.astype(
         np.float32 if np.can_cast(table.dtype, np.float32) else np.float64, copy=False
     )
-    _refuse_infinity(table.data[:, None] if sparse.issparse(table) else table, owner)
+    _refuse_infinity(table.data[:, None] if sparse.issparse(table) else table, owner_of(X))
+    return table
+
+
+def check_array_of_samples(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """As `check_features`, for samples of any shape. Arrays keep their type and are not read."""
+    return _check_layout(estimator, X, reset, any_rank=True)
+
+
+def _check_layout(estimator: Any, X: Any, reset: bool, any_rank: bool) -> Any:
+    owner = owner_of(X)
+    table = X if owner else _to_host_table(estimator, X, any_rank)
+    has_rank = table.ndim == 2 or (any_rank and table.ndim > 2)
+    if not has_rank or 0 in table.shape or table.dtype.kind not in _REAL_KINDS:
+        # scikit-learn words the refusal, given an array of that shape and type.
+        lookalike = np.broadcast_to(np.ones((), table.dtype), table.shape) if owner else table
+        check_array(
+            lookalike, accept_sparse=True, allow_nd=any_rank, estimator=estimator, input_name="X"
+        )
+        raise ValueError(f"X has shape {table.shape}, so its samples are empty.")
+    # Images have no columns to compare, so their caller checks their shape.
+    if estimator is not None and (reset or not (table.ndim > 2 or _plainly_matches(estimator, X))):
+        named = X if hasattr(X, "shape") else table
+        validate_data(estimator, named, skip_check_array=True, reset=reset)
     return table
 
 
@@ -41,9 +56,9 @@ def _plainly_matches(estimator: Any, X: Any) -> bool:
     return not has_names and X.shape[1] == estimator.n_features_in_
 
 
-def _to_host_table(estimator: Any, X: Any) -> Any:
-    if type(X) is np.ndarray and X.dtype.kind in _REAL_KINDS:
-        return X
+def _to_host_table(estimator: Any, X: Any, any_rank: bool) -> Any:
+    if type(X) in (np.ndarray, np.memmap) and X.dtype.kind in _REAL_KINDS:
+        return np.asarray(X)
     if sparse.issparse(X):
         return _to_canonical_csr(X)
     if isinstance(X, np.ma.MaskedArray):
@@ -63,6 +78,7 @@ def _to_host_table(estimator: Any, X: Any) -> Any:
             accept_sparse="csr",
             dtype=floats,
             ensure_all_finite=False,
+            allow_nd=any_rank,
             estimator=estimator,
             input_name="X",
         )
@@ -116,7 +132,9 @@ def _refuse_infinity(table: Any, owner: str | None) -> None:
             )
 
 
-def check_target(estimator: Any, y: Any, n_rows: int, dtype: Any) -> np.ndarray:
+def check_target(
+    estimator: Any, y: Any, n_rows: int, dtype: Any, *, warn_of_column: bool = False
+) -> np.ndarray:
     """Return `y` on the host as (rows, outputs)."""
     if y is None:
         name = type(estimator).__name__
@@ -137,6 +155,8 @@ def check_target(estimator: Any, y: Any, n_rows: int, dtype: Any) -> np.ndarray:
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows "
             f"and y has {len(y)}."
         )
+    if warn_of_column and y.shape[1:] == (1,):
+        column_or_1d(y, warn=True)
     return y.reshape(n_rows, -1)
 
 
@@ -153,11 +173,11 @@ def _with_own_types(labels: Any) -> Any:
     return labels
 
 
-def check_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     """Return the weights on the host as float64, or None if there are none."""
     if sample_weight is None:
         return None
     if owner_of(sample_weight):
         sample_weight = to_numpy(sample_weight)
-    rows = np.broadcast_to(0.0, X.shape[0])
+    rows = np.broadcast_to(0.0, n_rows)
     return _check_sample_weight(sample_weight, rows, dtype=np.float64, ensure_non_negative=True)

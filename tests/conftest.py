@@ -1,4 +1,4 @@
-"""Which backends the tests run on. With `--backend=cupy`, all of them run on a real device."""
+"""Which backends the tests run on. With `--backend=cupy`, these fixtures name a real device."""
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 import mlxp
 from tests.support import backends  # noqa: F401  (registers "standin" and "emulated")
-from tests.support.estimators import ESTIMATORS
+from tests.support.estimators import ESTIMATORS, TREES
 
 settings.register_profile(
     "seeded",
@@ -69,4 +69,10 @@ def cuda_backend(request):
 @pytest.fixture(params=ESTIMATORS, ids=lambda model: type(model).__name__)
 def model(request):
     """Each estimator in turn."""
+    return clone(request.param)
+
+
+@pytest.fixture(params=TREES, ids=lambda model: type(model).__name__)
+def tree_model(request):
+    """Each tree and forest in turn."""
     return clone(request.param)

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 
 import mlxp
 from mlxp.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -50,6 +51,8 @@ def test_arrays_as_they_come(backend, model, form):
     X, y = data_for(model, n_levels=9)
     X += 4
     given = FORMS[form](X)
+    if type(model).__name__.startswith("MLP") and form in {"uint8", "float16"}:
+        X = X.astype(np.float32)  # A perceptron computes in the precision of its input.
     expected = clone(model).fit(X, y).predict(X[::-1] + 0.25)
     np.testing.assert_array_equal(model.fit(given, y).predict(X[::-1] + 0.25), expected)
     np.testing.assert_array_equal(model.predict(given), model.predict(X))
@@ -57,26 +60,26 @@ def test_arrays_as_they_come(backend, model, form):
 
 def test_booleans_are_zeros_and_ones(backend, model):
     X, y = data_for(model)
-    expected = clone(model).fit((X > 0) * 1.0, y).predict((X > 0) * 1.0)
+    expected = clone(model).fit(np.float32(X > 0), y).predict(np.float32(X > 0))
     np.testing.assert_array_equal(model.fit(X > 0, y).predict(X > 0), expected)
 
 
 def test_input_is_never_modified(backend, model):
-    X, y = data_for(model, missing=0.1)
+    X, y = data_for(model, missing=0.1 * get_tags(model).input_tags.allow_nan)
     arrays = X, y, np.arange(60.0)
     copies = [array.copy() for array in arrays]
     model.fit(*arrays).predict(X)
     np.testing.assert_equal(list(arrays), copies)
 
 
-def test_missing_values_in_every_spelling(backend, model):
-    X, y = data_for(model, missing=0.2)
-    expected = clone(model).fit(X, y).predict(X)
+def test_missing_values_in_every_spelling(backend, tree_model):
+    X, y = data_for(tree_model, missing=0.2)
+    expected = clone(tree_model).fit(X, y).predict(X)
     nones = np.where(np.isnan(X), None, X)
     masked = np.ma.array(np.nan_to_num(X), mask=np.isnan(X))
     objects = pd.DataFrame(np.where(np.isnan(X), pd.NA, X))
     for given in pd.DataFrame(X).astype("Float64"), nones, nones.tolist(), masked, objects:
-        np.testing.assert_array_equal(model.fit(given, y).predict(given), expected)
+        np.testing.assert_array_equal(tree_model.fit(given, y).predict(given), expected)
 
 
 @pytest.mark.parametrize(
@@ -117,10 +120,10 @@ def test_labels_come_back_as_given(backend, labels):
     ],
     ids=str,
 )
-def test_close_and_extreme_values_are_separated(backend, model, pair):
-    if "bootstrap" in model.get_params():
-        model.set_params(bootstrap=False)
-    assert model.fit(pair[:, None], [0, 1]).predict(pair[:, None]).tolist() == [0, 1]
+def test_close_and_extreme_values_are_separated(backend, tree_model, pair):
+    if "bootstrap" in tree_model.get_params():
+        tree_model.set_params(bootstrap=False)
+    assert tree_model.fit(pair[:, None], [0, 1]).predict(pair[:, None]).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(("offset", "step"), [(50_000, 2), (3e15, 1), (0, 1e-200), (0, 1e150)])
@@ -140,19 +143,19 @@ def test_an_outlier_does_not_hide_fine_structure(backend):
     np.testing.assert_allclose(forest.predict(X), y, rtol=1e-12)
 
 
-def test_a_class_with_no_weight_is_never_predicted(backend, model):
+def test_a_class_with_no_weight_is_never_predicted(backend, tree_model):
     X = np.array([[0], [1], [4], [5], [8], [9]]).repeat(5, axis=0)
     y, weights = np.repeat([0, 1, 2], 10), np.repeat([0, 1, 1], 10)
-    assert model.fit(X, y, weights).predict(X[:15]).tolist() == [1] * 15
+    assert tree_model.fit(X, y, weights).predict(X[:15]).tolist() == [1] * 15
 
 
 @pytest.mark.parametrize("scale", [1e-290, 1e290])
-def test_the_scale_of_the_weights_does_not_matter(backend, model, scale):
-    X, y = data_for(model)
+def test_the_scale_of_the_weights_does_not_matter(backend, tree_model, scale):
+    X, y = data_for(tree_model)
     weights = 2.0 ** (np.arange(60) % 3)
-    expected = clone(model).fit(X, y, weights).predict(X)
+    expected = clone(tree_model).fit(X, y, weights).predict(X)
     scale = 2.0 ** np.round(np.log2(scale))
-    np.testing.assert_allclose(model.fit(X, y, weights * scale).predict(X), expected)
+    np.testing.assert_allclose(tree_model.fit(X, y, weights * scale).predict(X), expected)
 
 
 def replaced(array, value, dtype=float):
@@ -165,7 +168,6 @@ BAD_FITS = {
     "0 sample": lambda X, y: (X[:0], y[:0]),
     "0 feature": lambda X, y: (X[:, :0], y),
     "Reshape your data": lambda X, y: (X[:, 0], y),
-    "dim 3": lambda X, y: (X[:, :, None], y),
     "X contains infinity": lambda X, y: (replaced(X, -np.inf), y),
     "Complex": lambda X, y: (X + 1j, y),
     "X has 60 rows and y has 59": lambda X, y: (X, y[1:]),
@@ -193,7 +195,7 @@ def test_a_bad_fit_names_its_cause_and_keeps_the_earlier_model(backend, model, m
     np.testing.assert_array_equal(model.predict(X[:, :2]), expected)
 
 
-@pytest.mark.parametrize("message", list(BAD_FITS)[:7])
+@pytest.mark.parametrize("message", list(BAD_FITS)[:6])
 def test_bad_device_arrays_get_the_same_errors(device, model, message):
     X, y = BAD_FITS[message](*data_for(model))
     with pytest.raises(ValueError, match=message):

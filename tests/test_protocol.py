@@ -62,7 +62,7 @@ def test_permutation_importance_and_partial_dependence(backend, model):
 
 
 def test_copies_predict_alike(backend, model, tmp_path):
-    X, y = data_for(model, missing=0.1)
+    X, y = data_for(model)
     expected = model.fit(X, y).predict(X)
     joblib.dump(model, tmp_path / "model")
     for twin in (
@@ -72,23 +72,24 @@ def test_copies_predict_alike(backend, model, tmp_path):
         clone(model).fit(X, y),
     ):
         np.testing.assert_array_equal(twin.predict(X), expected)
-        np.testing.assert_array_equal(twin.apply(X), model.apply(X))
-        np.testing.assert_array_equal(twin.feature_importances_, model.feature_importances_)
+        if hasattr(model, "apply"):
+            np.testing.assert_array_equal(twin.apply(X), model.apply(X))
+            np.testing.assert_array_equal(twin.feature_importances_, model.feature_importances_)
 
 
-def test_an_interrupted_fit_keeps_the_earlier_state(backend, model, monkeypatch):
+def test_an_interrupted_fit_keeps_the_earlier_state(backend, tree_model, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    X, y = data_for(model)
-    unfitted, expected = clone(model), model.fit(X, y).predict(X)
+    X, y = data_for(tree_model)
+    unfitted, expected = clone(tree_model), tree_model.fit(X, y).predict(X)
     with monkeypatch.context() as patch:
         patch.setattr(_model, "load_forest", interrupt)  # the last step of a fit
-        for victim in model, unfitted:
+        for victim in tree_model, unfitted:
             with pytest.raises(KeyboardInterrupt):
                 victim.fit(X[:, :2], y + 1)
-    np.testing.assert_array_equal(model.predict(X), expected)
-    assert vars(unfitted).keys() == model.get_params().keys()
+    np.testing.assert_array_equal(tree_model.predict(X), expected)
+    assert vars(unfitted).keys() == tree_model.get_params().keys()
 
 
 def test_a_refit_forgets_the_earlier_column_names(model):

@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from tqdm import tqdm
 
 from mlxp._backend import Backend
-from mlxp._base import DeviceCache, atomic_fit
+from mlxp._base import N_JOBS, DeviceCache, atomic_fit
 from mlxp._blocks import home_of
 from mlxp._labels import balancing_weights
 from mlxp.ensemble._bootstrap import Bootstrap, make_bootstrap, out_of_bag_means
@@ -33,11 +33,7 @@ _FOREST_CONSTRAINTS = {
     "n_estimators": [Interval(Integral, 1, None, closed="left")],
     "bootstrap": ["boolean"],
     "oob_score": ["boolean", callable],
-    "n_jobs": [
-        Interval(Integral, 1, None, closed="left"),
-        Interval(Integral, None, -1, closed="right"),
-        None,
-    ],
+    "n_jobs": N_JOBS,
     "verbose": ["verbose"],
     "warm_start": ["boolean"],
     "max_samples": [

@@ -11,8 +11,8 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from mlxp._backend import Backend, to_numpy
 from mlxp._base import ClassifierMixin, Estimator, RegressorMixin
-from mlxp._blocks import home_of, map_rows
-from mlxp._labels import balancing_weights, encode_labels, given_class_weights
+from mlxp._blocks import map_rows
+from mlxp._labels import balancing_weights, decode_labels, encode_labels, given_class_weights
 from mlxp._validation import check_features, check_target, check_weights
 from mlxp.tree._prediction import load_forest, mean_prediction
 from mlxp.tree._structure import Tree
@@ -68,10 +68,6 @@ class TreeModel(MultiOutputMixin, Estimator):
     }
     n_jobs: int | None = None
 
-    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        """Store each argument of `__init__`, which passes its `locals()`, under its own name."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
     def _trees(self) -> list[Tree]:
         raise NotImplementedError
 
@@ -82,7 +78,7 @@ class TreeModel(MultiOutputMixin, Estimator):
         self, X: Any, y: Any, sample_weight: Any, reset: bool = True
     ) -> TrainingData:
         X = check_features(self, X, reset=reset)
-        data = self._encode_target(X, y, check_weights(sample_weight, X))
+        data = self._encode_target(X, y, check_weights(sample_weight, X.shape[0]))
         self.n_outputs_ = len(data.y)
         if data.weights is not None and not 0 < (total := data.weights.sum()) < _MAX_TOTAL_WEIGHT:
             raise ValueError(
@@ -208,10 +204,7 @@ class TreeClassifier(ClassifierMixin, TreeModel):
     def predict(self, X: Any) -> Any:
         """The likeliest class of each row. The first class wins a tie."""
         likeliest = self._predict_rows(X, self._likeliest)
-        classes = np.concatenate(self._classes_by_output())
-        if classes.dtype.kind in "biuf":
-            return home_of(X).asarray(classes).take(likeliest)
-        return classes.take(to_numpy(likeliest))
+        return decode_labels(np.concatenate(self._classes_by_output()), likeliest)
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each of `classes_`; with several outputs, a list of such arrays."""

@@ -9,9 +9,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
-from numba.cuda.typing.typeof import typeof
+import numpy as np
 
-from mlxp_kernels.cuda.runtime import cuda
+from mlxp_kernels.cuda.runtime import cuda, flatten, type_of
 
 ARCHITECTURES = ["sm_75", "sm_86", "sm_90", "sm_120"]
 _OLDEST = (7, 5)
@@ -29,7 +29,11 @@ def check_launch(kernel, n_blocks, n_threads, *arguments):
         type(n_blocks) is type(n_threads) is int and 0 < n_blocks < 2**31 and 0 < n_threads <= 1024
     ):
         raise CompileFault(f"illegal grid or block: {n_blocks!r} × {n_threads!r}")
-    if n_threads * _assemble(kernel, tuple(map(typeof, arguments))) > _REGISTERS_PER_BLOCK:
+    registers, parameter_bits = _assemble(kernel, tuple(map(type_of, arguments)))
+    flatten(arguments, id, words := [], [])
+    if [8 * np.array(word).itemsize for word in words] != parameter_bits:
+        raise CompileFault(f"{kernel.__name__} would be given parameters that it does not take")
+    if n_threads * registers > _REGISTERS_PER_BLOCK:
         raise CompileFault(f"{kernel.__name__} needs too many registers for {n_threads} threads")
 
 
@@ -41,14 +45,15 @@ def compile_ptx(kernel, signature):
 
 @cache
 def _assemble(kernel, signature):
-    """Return the most registers that a thread needs."""
+    """Return the most registers that a thread needs, and the size of each parameter."""
     ptx, registers = compile_ptx(kernel, signature), 0
     given_float64 = any("array(float64" in str(argument) for argument in signature)
     if not (given_float64 or getattr(kernel, "uses_float64", False)) and re.search(
         r"^\s*(?!ld\.param)\S+\.f64", ptx, re.M
     ):
         raise CompileFault(f"{kernel.__name__} uses float64 without declaring it")
-    if 8 * ptx.partition(".entry")[2].partition(")")[0].count(".param") > _MAX_ARGUMENT_BYTES:
+    parameters = re.findall(r"\.param \.\w(\d+)", ptx.partition(".entry")[2].partition(")")[0])
+    if 8 * len(parameters) > _MAX_ARGUMENT_BYTES:
         raise CompileFault(f"{kernel.__name__} takes too many arguments")
     ptxas = next(
         file for file in metadata.files("nvidia-cuda-nvcc") if file.stem == "ptxas"
@@ -62,4 +67,4 @@ def _assemble(kernel, signature):
             if result.returncode or re.search(r"[1-9]\d* bytes spill", result.stderr):
                 raise CompileFault(f"{kernel.__name__} on {architecture}: {result.stderr}")
             registers = max(registers, int(re.search(r"Used (\d+) registers", result.stderr)[1]))
-    return registers
+    return registers, list(map(int, parameters))

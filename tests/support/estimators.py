@@ -2,10 +2,12 @@
 
 from sklearn.base import is_classifier
 
-from mlxp import ensemble, tree
+from mlxp import ensemble, nn, tree
+from mlxp.neural_network import MLPClassifier, MLPRegressor
+from mlxp.optim import Adam
 from tests.support.trees import make_table
 
-ESTIMATORS = [
+TREES = [
     tree.DecisionTreeClassifier(random_state=0),
     tree.DecisionTreeRegressor(random_state=0),
     ensemble.RandomForestClassifier(5, random_state=0),
@@ -13,6 +15,15 @@ ESTIMATORS = [
     ensemble.ExtraTreesClassifier(5, random_state=0),
     ensemble.ExtraTreesRegressor(5, random_state=0),
 ]
+# In float64 and one batch, weights and repeated rows train alike, as scikit-learn's checks demand.
+_TRAINING = {"optimizer": Adam(0.03), "epochs": 40, "batch_size": 500, "dtype": "float64"}
+NETWORKS = [
+    nn.NetClassifier(**_TRAINING, random_state=0),
+    nn.NetRegressor(**_TRAINING, random_state=0),
+    MLPClassifier(20, learning_rate_init=0.03, max_iter=40, random_state=0),
+    MLPRegressor(20, learning_rate_init=0.03, max_iter=40, random_state=0),
+]
+ESTIMATORS = TREES + NETWORKS
 
 
 def data_for(model, n_rows=60, n_features=4, **options):

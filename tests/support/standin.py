@@ -1,7 +1,7 @@
 """A stand-in for CuPy that keeps its arrays in host memory, and is as strict as CuPy is.
 
 Its arrays do not convert to NumPy or mix with it, hold no text, and stay arrays when reduced.
-Every name and keyword used must exist in the real CuPy. It counts transfers, syncs and launches.
+Every name and keyword used must exist in the real CuPy. It counts transfers, syncs and calls.
 """
 
 import inspect
@@ -13,7 +13,7 @@ from importlib import import_module, util
 
 import numpy as np
 
-counts = Counter()  # "to_device", "to_host", "syncs", "launches"
+counts = Counter()  # "to_device", "to_host", "syncs", "operators", and each function by its name
 _SYNCING = {"bincount", "flatnonzero", "nonzero", "unique"}
 _POISON = 0x7F  # as bytes: a huge number of any type
 _cupy = import_module("cupy") if util.find_spec("cupy") else None  # There is none for macOS.
@@ -60,7 +60,7 @@ def _on_device(function, name, is_method=False):
 
     def call(*args, **kwargs):
         _check_against_cupy(is_method, name, tuple(kwargs))
-        counts.update(launches=1, syncs=name in _SYNCING)
+        counts.update([name], syncs=name in _SYNCING)
         result = function(*unwrap(args), **{key: unwrap(arg) for key, arg in kwargs.items()})
         if name.startswith("empty"):
             result.reshape(-1).view(np.uint8)[:] = _POISON
@@ -122,7 +122,7 @@ for _convert in bool, int, float:
 
 def _operator(function, reflected=False):
     def method(*operands):
-        counts["launches"] += 1
+        counts["operators"] += 1
         return wrap(function(*unwrap(operands[::-1] if reflected else operands)))
 
     return method

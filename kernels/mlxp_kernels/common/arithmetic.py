@@ -12,7 +12,7 @@ from numba.extending import overload
 
 from mlxp_kernels.common.jit import helper
 
-ZERO = np.float32(0)
+ZERO, ONE = np.float32(0), np.float32(1)
 NEGATIVE_INFINITY = np.float32(-np.inf)
 _EXPONENT_BITS = 0x7FF << 52
 _NO_FRACTION = 1.5 * 2.0**52  # float64s this large are whole

@@ -16,7 +16,13 @@ _DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 def helper(function: Function) -> Function:
     """Compile `function` into each CPU or CUDA kernel that calls it. It stays plain Python too."""
-    register_jitable(function)
+    register_jitable(forceinline=True)(function)
+    return function
+
+
+def named(function: Function, variant: str) -> Function:
+    """Tell a closure from its siblings. Numba keys its symbols and cache files by name."""
+    function.__name__ = function.__qualname__ = f"{function.__name__}_{variant}"
     return function
 
 

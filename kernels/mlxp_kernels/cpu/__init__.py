@@ -1,5 +1,7 @@
 """The CPU kernel set, on NumPy arrays."""
 
+from mlxp_kernels.cpu import simd_lanes, simd_maths  # noqa: F401  (they register overloads)
+from mlxp_kernels.cpu.engine import Engine
 from mlxp_kernels.cpu.grower import grow_trees, trees_per_batch
 from mlxp_kernels.cpu.predictor import find_leaves, sum_leaves
 from mlxp_kernels.cpu.ranking import rank_columns
@@ -7,6 +9,7 @@ from mlxp_kernels.cpu.sampling import count_draws
 from mlxp_kernels.cpu.threads import run
 
 __all__ = [
+    "Engine",
     "count_draws",
     "find_leaves",
     "grow_trees",

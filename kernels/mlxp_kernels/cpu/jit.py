@@ -1,12 +1,15 @@
-"""The decorator for CPU kernels."""
+"""The decorators for CPU kernels, and the arrays that suit them."""
 
 from typing import Any, cast
 
 import numba
-from numba.extending import overload
+import numpy as np
+from numba.extending import overload, register_jitable
 
 from mlxp_kernels.common.arithmetic import product
 from mlxp_kernels.common.jit import Function, cached
+
+_LINE = 64
 
 
 def kernel(function: Function) -> Function:
@@ -24,6 +27,18 @@ def allocating_kernel(function: Function) -> Function:
 
 def _compile(function: Function, **options: bool) -> Function:
     return cast(Function, cached(numba.njit, function, nogil=True, error_model="numpy", **options))
+
+
+def routine(function: Function) -> Function:
+    """A large `helper`, which is called and not copied into each caller."""
+    register_jitable(forceinline=False, _nrt=False, error_model="numpy")(function)
+    return function
+
+
+def aligned_zeros(size: int, dtype: Any) -> Any:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    memory = np.zeros(size * np.dtype(dtype).itemsize + _LINE, np.uint8)
+    return memory[-memory.ctypes.data % _LINE :][: len(memory) - _LINE].view(dtype)
 
 
 def read_only(array: Any) -> Any:

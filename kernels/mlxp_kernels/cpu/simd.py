@@ -1,10 +1,9 @@
 """Sixteen-lane vectors for Numba, on LLVM's portable vector types.
 
 LLVM maps one to a register under AVX-512, two under AVX2 and four on Arm. Vectors take Python's
-operators, `math.log` and the functions of `common.arithmetic`; a scalar operand fills every lane.
+operators and the functions of `common.arithmetic`; a scalar operand fills every lane.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +16,6 @@ from numba.extending import (
     intrinsic,
     lower_builtin,
     models,
-    overload,
     register_model,
     type_callable,
 )
@@ -47,11 +45,19 @@ def _indices(values: Any) -> Any:
     return ir.Constant(ir.VectorType(_INT32, LANES), list(values))
 
 
-def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
-    if isinstance(given, Vector):
-        if isinstance(given.lane, types.Float) and isinstance(wanted.lane, types.Integer):
-            return builder.fptosi(value, context.get_value_type(wanted))
+def _convert(builder: Any, value: Any, old: Any, new: Any, result: Any) -> Any:
+    if old == new or (old.bitwidth == new.bitwidth and type(old) is type(new)):
         return value
+    if isinstance(old, types.Integer):
+        return (builder.sitofp if old.signed else builder.uitofp)(value, result)
+    if isinstance(new, types.Integer):
+        return builder.fptosi(value, result)
+    return (builder.fpext if old.bitwidth < new.bitwidth else builder.fptrunc)(value, result)
+
+
+def as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    if isinstance(given, Vector):
+        return _convert(builder, value, given.lane, wanted.lane, context.get_value_type(wanted))
     blank = ir.Constant(context.get_value_type(wanted), ir.Undefined)
     lane = context.cast(builder, value, given, wanted.lane)
     first = builder.insert_element(blank, lane, _INT32(0))
@@ -72,7 +78,7 @@ def _define(function: Any, on_ints: Any, on_floats: Any, *, compares: bool = Fal
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector: Any = _common_vector(*signature.args)
-        a, b = (_as_vector(context, builder, args[i], signature.args[i], vector) for i in (0, 1))
+        a, b = (as_vector(context, builder, args[i], signature.args[i], vector) for i in (0, 1))
         return (on_floats if isinstance(vector.lane, types.Float) else on_ints)(builder, a, b)
 
     type_callable(function)(lambda context: result_type)
@@ -84,17 +90,23 @@ def _comparison(method: str, symbol: str) -> Callable[..., Any]:
     return lambda builder, a, b: getattr(builder, method)(symbol, a, b)
 
 
+def _fusing(method: str) -> Callable[..., Any]:
+    """An operation that may become part of a fused multiply-add."""
+    return lambda builder, a, b: getattr(builder, method)(a, b, flags=["contract"])
+
+
 _Builder = ir.IRBuilder
 for _function, _on_ints, _on_floats in [
-    (operator.add, _Builder.add, _Builder.fadd),
-    (operator.iadd, _Builder.add, _Builder.fadd),
-    (operator.sub, _Builder.sub, _Builder.fsub),
+    (operator.add, _Builder.add, _fusing("fadd")),
+    (operator.iadd, _Builder.add, _fusing("fadd")),
+    (operator.sub, _Builder.sub, _fusing("fsub")),
     (difference, _Builder.sub, _Builder.fsub),
-    (operator.mul, _Builder.mul, _Builder.fmul),
+    (operator.mul, _Builder.mul, _fusing("fmul")),
     (product, _Builder.mul, _Builder.fmul),
     (operator.truediv, None, _Builder.fdiv),
     (operator.and_, _Builder.and_, None),
     (operator.or_, _Builder.or_, None),
+    (operator.xor, _Builder.xor, None),
     (operator.lshift, _Builder.shl, None),
     (operator.rshift, _Builder.ashr, None),
 ]:
@@ -123,7 +135,7 @@ def _type_where(context: Any) -> Any:
 @lower_builtin(where, Vector, types.Any, types.Any)
 def _emit_where(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     result = signature.return_type
-    choices = (_as_vector(context, builder, args[i], signature.args[i], result) for i in (1, 2))
+    choices = (as_vector(context, builder, args[i], signature.args[i], result) for i in (1, 2))
     return builder.select(args[0], *choices)
 
 
@@ -140,7 +152,7 @@ def _emit_real(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.sitofp(args[0], context.get_value_type(signature.return_type))
 
 
-def _address(
+def vector_address(
     context: Any, builder: Any, array_type: Any, value: Any, start_type: Any, start: Any
 ) -> Any:
     array = context.make_array(array_type)(context, builder, value)
@@ -157,7 +169,9 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     """`array.flat[start : start + LANES]`, of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, args[0], start, args[1]), align=1)
+        return builder.load(
+            vector_address(context, builder, array, args[0], start, args[1]), align=1
+        )
 
     return Vector(array.dtype)(array, start), emit
 
@@ -172,7 +186,7 @@ def take(typing: Any, array: Any, indices: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         source = context.make_array(array)(context, builder, args[0])
-        block = _address(context, builder, indices, args[1], start, args[2])
+        block = vector_address(context, builder, indices, args[1], start, args[2])
         block = builder.bitcast(block, context.get_value_type(indices.dtype).as_pointer())
         vector = ir.Constant(context.get_value_type(Vector(array.dtype)), ir.Undefined)
         for lane in map(_INT32, range(LANES)):
@@ -194,8 +208,10 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     """`array.flat[start : start + LANES] = value`, of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = _as_vector(context, builder, args[2], value, Vector(array.dtype))
-        builder.store(vector, _address(context, builder, array, args[0], start, args[1]), align=1)
+        vector = as_vector(context, builder, args[2], value, Vector(array.dtype))
+        builder.store(
+            vector, vector_address(context, builder, array, args[0], start, args[1]), align=1
+        )
 
     return types.none(array, start, value), emit
 
@@ -211,7 +227,7 @@ def store_chosen(typing: Any, array: Any, start: Any, vector: Any, chosen: Any) 
         table = context.insert_const_bytes(builder.module, orders, "lane_orders")
         table = builder.bitcast(table, ir.VectorType(ir.IntType(8), half).as_pointer())
         end = context.cast(builder, args[1], start, types.intp)
-        _address(context, builder, array, args[0], types.intp, end)  # for its bounds check
+        vector_address(context, builder, array, args[0], types.intp, end)  # for its bounds check
         data = context.make_array(array)(context, builder, args[0]).data
         for first in 0, half:
             lanes = ir.VectorType(_INT32, half)(list(range(first, first + half)))
@@ -235,17 +251,17 @@ def full_like(typing: Any, array: Any, value: Any) -> Any:
     """`value` in every lane, in the element type of `array`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _as_vector(context, builder, args[1], value, signature.return_type)
+        return as_vector(context, builder, args[1], value, signature.return_type)
 
     return Vector(array.dtype)(array, value), emit
 
 
 @intrinsic
 def widen(typing: Any, vector: Any) -> Any:
-    """Float32 lanes as float64."""
+    """Float lanes as float64."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fpext(args[0], context.get_value_type(signature.return_type))
+        return as_vector(context, builder, args[0], vector, signature.return_type)
 
     return Vector(types.float64)(vector), emit
 
@@ -306,41 +322,3 @@ smallest = _reduction("smin", "fmin")
 largest = _reduction("smax", "fmax")
 lane_sum = _reduction("add", "fadd")  # in any order
 any_lane = _reduction("or", "")
-
-
-@intrinsic
-def _mantissa_and_exponent(typing: Any, vector: Any) -> Any:
-    """m in [1/√2, √2) and e, such that m * 2**e is the (positive, normal) number."""
-    width = vector.lane.bitwidth
-    mantissa_bits = np.finfo(str(vector.lane)).nmant
-    root_half = int(np.array(0.5**0.5, str(vector.lane)).view(f"int{width}"))
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        ints = ir.VectorType(ir.IntType(width), LANES)
-        bits, shift = builder.bitcast(args[0], ints), ints([mantissa_bits] * LANES)
-        exponent = builder.ashr(builder.sub(bits, ints([root_half] * LANES)), shift)
-        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), args[0].type)
-        exponent = builder.trunc(exponent, ir.VectorType(_INT32, LANES))
-        parts = [mantissa, builder.sitofp(exponent, args[0].type)]
-        return context.make_tuple(builder, signature.return_type, parts)
-
-    return types.UniTuple(vector, 2)(vector), emit
-
-
-@overload(math.log, target="cpu", strict=False)
-def _log_of_vector(x: Any) -> Any:
-    """log m = 2 atanh((m - 1) / (m + 1)), by its series. LLVM would call libm for each lane."""
-    if not isinstance(x, Vector):
-        return None
-    n_terms = 5 if x.lane == types.float32 else 10
-    log_of_two = math.log(2)
-
-    def log(x: Any) -> Any:
-        m, e = _mantissa_and_exponent(x)
-        z = (m - 1) / (m + 1)
-        series = z * 0
-        for i in range(n_terms):
-            series = series * (z * z) + 2 / (2 * (n_terms - i) - 1)
-        return series * z + e * log_of_two
-
-    return log

@@ -5,6 +5,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from mlxp_kernels.cuda.engine import Engine
 from mlxp_kernels.cuda.grower import grow_trees, trees_per_batch
 from mlxp_kernels.cuda.predictor import find_leaves, sum_leaves
 from mlxp_kernels.cuda.ranking import rank_columns
@@ -17,6 +18,7 @@ __all__ = ["Device", "cupy_device", "kernel_set"]
 def kernel_set(device: Device) -> SimpleNamespace:
     """The operations, bound to `device`. They ignore `n_jobs`."""
     operations: list[Callable[..., Any]] = [
+        Engine,
         count_draws,
         find_leaves,
         grow_trees,

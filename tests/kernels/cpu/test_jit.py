@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from tests.support.process import ROOT, python, run_script
 
 USE_A_KERNEL = """
@@ -40,7 +42,9 @@ def test_a_read_only_install_fits(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-def test_no_kernel_reads_or_writes_out_of_bounds(tmp_path):
+def test_no_kernel_reads_or_writes_out_of_bounds(request, tmp_path):
+    if request.config.getoption("backend") == "cupy":
+        pytest.skip("checks the CPU kernels")
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     tests = "tests/tree/test_growth.py", "tests/ensemble", "-k", "not scikit_learn"
     assert " passed" in python("-m", "pytest", "--backend=numpy", *tests, env=checked, timeout=500)

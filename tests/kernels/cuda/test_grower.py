@@ -5,9 +5,9 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 
+import mlxp
 from mlxp.ensemble import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
 from mlxp.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from tests.support import backends
 from tests.support.estimators import data_for
 from tests.support.standin import counts
 from tests.support.trees import Judge, assert_same_trees, make_table
@@ -18,11 +18,11 @@ def assert_same_as_cpu(backend, model, *data):
     assert_same_trees(clone(model).set_params(backend=backend).fit(*data), model.fit(*data))
 
 
-def test_every_estimator_fits_and_predicts(cuda_backend, model):
-    X, y = data_for(model, 40, 3)
-    expected = clone(model).fit(X, y).predict(X)
+def test_every_estimator_fits_and_predicts(cuda_backend, tree_model):
+    X, y = data_for(tree_model, 40, 3)
+    expected = clone(tree_model).fit(X, y).predict(X)
     np.testing.assert_allclose(
-        model.set_params(backend=cuda_backend).fit(X, y).predict(X), expected
+        tree_model.set_params(backend=cuda_backend).fit(X, y).predict(X), expected
     )
 
 
@@ -67,6 +67,13 @@ def test_sparse_and_constant_columns(cuda_backend, kind):
     assert_same_as_cpu(cuda_backend, kind(2, max_features=2, max_depth=5), sparse.csr_array(X), y)
 
 
+def test_a_reversed_view_on_the_device(cuda_backend):
+    X, y = make_table(30, 2)
+    view = mlxp.asarray(X, backend=cuda_backend)[::-1, ::-1]
+    tree = DecisionTreeClassifier(backend=cuda_backend).fit(view, y[::-1])
+    np.testing.assert_array_equal(mlxp.to_numpy(tree.predict(view)), y[::-1])
+
+
 def test_out_of_bag_and_balanced_samples(cuda_backend):
     X, y = make_table(36, 2)
     forest = RandomForestClassifier(
@@ -77,13 +84,11 @@ def test_out_of_bag_and_balanced_samples(cuda_backend):
     np.testing.assert_allclose(forest.oob_decision_function_, expected)
 
 
-@pytest.mark.cuda
 @pytest.mark.parametrize(
     "model", [DecisionTreeClassifier(max_depth=2), RandomForestClassifier(3, max_depth=2)], ids=str
 )
-def test_little_free_memory_changes_nothing(emulator, model, monkeypatch):
-    monkeypatch.setattr(backends, "FREE_BYTES", 3000)
-    assert_same_as_cpu("emulated", model, *make_table(270, 4))
+def test_little_free_memory_changes_nothing(cuda_backend, model):
+    assert_same_as_cpu(f"{cuda_backend}, nearly full", model, *make_table(270, 4))
 
 
 @pytest.mark.cuda
