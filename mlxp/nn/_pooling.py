@@ -56,7 +56,7 @@ class _Pooling(Layer):
         if overlaps(window) or not choices.size:
             formula, grid = pooling.unpool, (len(x), *as_image(context.input_shape))
         context.engine.for_each(
-            formula, grid, dy.ravel(), choices.ravel(), window, frame, dx.ravel()
+            formula, grid, dy.ravel(), frame, window, choices.ravel(), dx.ravel()
         )
         return dx
 

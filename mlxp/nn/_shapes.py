@@ -48,4 +48,5 @@ def slide(shape: Shape, size: Any, strides: Any, padding: Any) -> Window:
         counts = [(sides[i] + 2 * before[i] - sizes[i]) // steps[i] + 1 for i in (0, 1)]
     if min(counts) < 1:
         raise ValueError(f"its window of {sizes} is larger than the padded image")
-    return Window(*sizes, *steps, before[0], before[1], counts[0], counts[1])
+    fits = not any(before[i] or (counts[i] - 1) * steps[i] + sizes[i] > sides[i] for i in (0, 1))
+    return Window(*sizes, *steps, before[0], before[1], counts[0], counts[1], fits)

@@ -14,6 +14,7 @@ class Window(NamedTuple):
     left: int
     out_height: int  # how many positions it takes
     out_width: int
+    fits: bool  # whether it always lies wholly on the image
 
 
 class Frame(NamedTuple):
@@ -44,4 +45,4 @@ def packed_frame(height: int, width: int, channels: int) -> Frame:
 
 def each_pixel(height: int, width: int) -> Window:
     """The pooling that changes nothing."""
-    return Window(1, 1, 1, 1, 0, 0, height, width)
+    return Window(1, 1, 1, 1, 0, 0, height, width, True)

@@ -7,18 +7,17 @@ from mlxp_kernels.common.formulas.pooling import pool_max, unpool_apart
 from mlxp_kernels.common.jit import helper, named
 from mlxp_kernels.common.lanes import Place, read, write
 from mlxp_kernels.common.scratch import Scratch
-from mlxp_kernels.common.windows import Convolution, Frame, packed_frame
+from mlxp_kernels.common.windows import Convolution, Frame, Window, packed_frame
 from mlxp_kernels.cpu import direct, winograd
 from mlxp_kernels.cpu.elementwise import for_each_kernel, over_pixels
 from mlxp_kernels.cpu.jit import routine
-from mlxp_kernels.cpu.matmul import NS_PER_PRODUCT, Strided, pack_panel, whole_panels
+from mlxp_kernels.cpu.products import NS_PER_PRODUCT, Strided, pack_panel, whole_panels
 from mlxp_kernels.cpu.simd import LANES
 from mlxp_kernels.cpu.staging import Stage, clear, copy_images
 from mlxp_kernels.cpu.team import count_parts, share, team_kernel
 from mlxp_kernels.cpu.winograd import BLOCK_TILES, N_PLANES, SIDE, plane_size
 
 _TRANSFORM_COST = 10  # of one channel of one plane of a tile, in products
-_pool, _unpool = over_pixels(pool_max), over_pixels(unpool_apart)
 
 
 class _Plan(NamedTuple):
@@ -196,7 +195,7 @@ def _kernels(filter_size: int) -> _Kernels:
         clear(sums[part])
         for start in range(first, last, stage.n_images):
             count, at = min(stage.n_images, last - start), start * (len(x) // n_images)
-            _unfinish(stage, start, count, dy, choices, dz[part])
+            _unfinish(stage, start, count, dy, (choices, dz[part]))
             copy_images(stage, count, x[at:], padded[part], True)
             clear(padded_dx[part])
             work = v[part], m[part]
@@ -212,25 +211,30 @@ def _kernels(filter_size: int) -> _Kernels:
     return _Kernels(*(team_kernel(helper(named(job, f"filters_{filter_size}"))) for job in jobs))
 
 
-@helper
-def _pooled(stage: Stage, start: int, count: int) -> Any:
-    """The grid, pixels, channels and origin of some images' pooled outputs."""
-    pool, filters = stage.shape.pool, stage.shape.filters
-    area = pool.out_height * pool.out_width
-    grid = count, pool.out_height, pool.out_width, filters
-    return grid, (0, count * area), (0, filters), start * area * filters
+def _over_outputs(formula: Any) -> Any:
+    """Make the routine that applies a pooling formula to some images' outputs.
+
+    The two usual windows are passed as constants, so that their loops are unrolled.
+    """
+    visit = over_pixels(formula)
+
+    def apply(stage: Stage, start: int, count: int, source: Any, others: Any) -> None:
+        pool, filters = stage.shape.pool, stage.shape.filters
+        height, width = pool.out_height, pool.out_width
+        grid, origin = (count, height, width, filters), start * height * width * filters
+        pixels, channels = (0, count * height * width), (0, filters)
+        none, halving = (
+            Window(1, 1, 1, 1, 0, 0, height, width, True),
+            Window(2, 2, 2, 2, 0, 0, height, width, True),
+        )
+        if pool[:4] == none[:4]:
+            visit(grid, pixels, channels, origin, (source, stage.outputs, none, *others))
+        elif pool[:4] == halving[:4] and pool.fits:
+            visit(grid, pixels, channels, origin, (source, stage.outputs, halving, *others))
+        else:
+            visit(grid, pixels, channels, origin, (source, stage.outputs, pool, *others))
+
+    return routine(named(apply, formula.__name__))
 
 
-@routine
-def _finish(stage: Stage, start: int, count: int, z: Any, ending: Any) -> None:
-    grid, pixels, channels, origin = _pooled(stage, start, count)
-    bias, kind, y, choices = ending
-    _pool(
-        grid, pixels, channels, origin, (z, stage.outputs, stage.shape.pool, bias, kind, y, choices)
-    )
-
-
-@routine
-def _unfinish(stage: Stage, start: int, count: int, dy: Any, choices: Any, dz: Any) -> None:
-    grid, pixels, channels, origin = _pooled(stage, start, count)
-    _unpool(grid, pixels, channels, origin, (dy, choices, stage.shape.pool, stage.outputs, dz))
+_finish, _unfinish = _over_outputs(pool_max), _over_outputs(unpool_apart)

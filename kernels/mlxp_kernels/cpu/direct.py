@@ -3,7 +3,7 @@
 from typing import Any
 
 from mlxp_kernels.common.jit import helper
-from mlxp_kernels.cpu.matmul import Rows, line, multiply
+from mlxp_kernels.cpu.products import Rows, line, multiply
 from mlxp_kernels.cpu.simd import LANES
 from mlxp_kernels.cpu.staging import Stage
 from mlxp_kernels.cpu.tile import Axis, Panels

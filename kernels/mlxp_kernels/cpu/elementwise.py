@@ -6,7 +6,7 @@ from typing import Any
 from mlxp_kernels.common.jit import helper, named
 from mlxp_kernels.common.lanes import Place, filled
 from mlxp_kernels.cpu.jit import kernel
-from mlxp_kernels.cpu.matmul import whole_panels
+from mlxp_kernels.cpu.products import whole_panels
 from mlxp_kernels.cpu.simd import LANES, load, store, widen
 from mlxp_kernels.cpu.team import share, team_kernel
 

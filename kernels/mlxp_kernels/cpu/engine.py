@@ -10,7 +10,8 @@ from mlxp_kernels.common.scratch import Scratch
 from mlxp_kernels.cpu.convolution import Convolver
 from mlxp_kernels.cpu.elementwise import NS_PER_VECTOR, ending_kernel, for_each_kernel, sum_kernel
 from mlxp_kernels.cpu.jit import aligned_zeros
-from mlxp_kernels.cpu.matmul import NS_PER_PRODUCT, PACKED_SIZE, matmul, whole_panels
+from mlxp_kernels.cpu.matmul import matmul
+from mlxp_kernels.cpu.products import NS_PER_PRODUCT, whole_panels
 from mlxp_kernels.cpu.simd import LANES
 from mlxp_kernels.cpu.team import ALONE, assemble, count_parts
 from mlxp_kernels.cpu.threads import count_threads
@@ -55,5 +56,4 @@ class Engine(Convolver):
 
     def matmul(self, a: Any, b: Any, out: Any) -> None:
         """out = a @ b, where `a` and `b` may be transposed."""
-        packed = self._scratch.array("packed", (len(self.team), PACKED_SIZE), self.dtype)
-        matmul(self.team, packed, a, b, out)
+        matmul(self.team, self._scratch, a, b, out)

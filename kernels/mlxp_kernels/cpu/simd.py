@@ -120,6 +120,8 @@ for _function, _symbol in [
 ]:
     _on_ints, _on_floats = _comparison("icmp_signed", _symbol), _comparison("fcmp_ordered", _symbol)
     _define(_function, _on_ints, _on_floats, compares=True)
+_on_ints, _on_floats = _comparison("icmp_signed", "!="), _comparison("fcmp_unordered", "!=")
+_define(operator.ne, _on_ints, _on_floats, compares=True)
 
 
 @type_callable(where)

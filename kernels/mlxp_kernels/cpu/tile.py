@@ -5,6 +5,8 @@ the depth loads a row of B, and multiplies it by one element of each row of A (G
 Geijn, 2008).
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -141,9 +143,11 @@ def _sum_products(
         builder.module, ir.FunctionType(vector, [vector] * 3), name
     )
     sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in columns] for _ in rows]
-    with cgutils.for_range(builder, n_runs) as run, cgutils.for_range(builder, length) as loop:
-        a_at = builder.add(builder.mul(run.index, jump), builder.mul(loop.index, step))
-        b_at = builder.mul(builder.add(builder.mul(run.index, length), loop.index), b_step)
+    zero = step.type(0)
+    with (
+        _loop(builder, n_runs, (zero, zero), (jump, builder.mul(length, b_step))) as run_starts,
+        _loop(builder, length, run_starts, (step, b_step)) as (a_at, b_at),
+    ):
         b_row = [
             builder.load(builder.bitcast(builder.gep(column, [b_at]), vector.as_pointer()), align=1)
             for column in columns
@@ -155,3 +159,25 @@ def _sum_products(
             for b, total in zip(b_row, row_sums, strict=True):
                 builder.store(builder.call(fma, [element, b, builder.load(total)]), total)
     return [[builder.load(total) for total in row_sums] for row_sums in sums]
+
+
+@contextlib.contextmanager
+def _loop(builder: Any, count: Any, starts: Any, steps: Any) -> Iterator[list[Any]]:
+    """Run at least once, advancing some offsets. Unrolling would only slow the short loops."""
+    before, body = builder.block, builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    counters = [builder.phi(count.type) for _ in (count, *starts)]
+    yield counters[1:]
+    for counter, start, step in zip(
+        counters, (count, *starts), (count.type(-1), *steps), strict=True
+    ):
+        counter.add_incoming(start, before)
+        counter.add_incoming(builder.add(counter, step), builder.block)
+    after, module = builder.append_basic_block(), builder.module
+    repeat = builder.cbranch(builder.icmp_signed(">", counters[0], count.type(1)), body, after)
+    rule = module.add_metadata(["llvm.loop.unroll.disable"])
+    hints = ir.MDValue(module, [], name=str(len(module.metadata)))
+    hints.operands = hints, rule  # LLVM knows a loop's hints by their naming themselves first.
+    repeat.set_metadata("llvm.loop", hints)
+    builder.position_at_end(after)

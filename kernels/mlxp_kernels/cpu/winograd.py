@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 
 from mlxp_kernels.common.jit import helper, named
 from mlxp_kernels.cpu.jit import routine
-from mlxp_kernels.cpu.matmul import Rows, line, multiply
+from mlxp_kernels.cpu.products import Rows, line, multiply
 from mlxp_kernels.cpu.simd import LANES, vector_address
 from mlxp_kernels.cpu.staging import Stage
 from mlxp_kernels.cpu.tile import Panels

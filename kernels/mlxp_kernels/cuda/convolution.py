@@ -43,19 +43,18 @@ class Convolver:
         self, shape: Convolution, x: Any, weights: Any, dy: Any, choices: Any, dx: Any, dw: Any
     ) -> None:
         """Fill `dx` and `dw`, unless empty, from the gradient before the activation."""
-        filters, size = weights.reshape(-1, shape.filters), shape.window[-2:]
+        filters, size = (
+            weights.reshape(-1, shape.filters),
+            (shape.window.out_height, shape.window.out_width),
+        )
         for images, patches, dz in self._chunks(shape, len(x)):
             n_images = len(x[images])
             if shape.pool == each_pixel(*size):
                 dz = dy[images].reshape(dz.shape)
             else:
-                pooled, frame = (
-                    (dy[images].ravel(), choices[images].ravel()),
-                    packed_frame(*size, shape.filters),
-                )
-                self.for_each(
-                    unpool, (n_images, *size, shape.filters), *pooled, shape.pool, frame, dz.ravel()
-                )
+                grid, frame = (n_images, *size, shape.filters), packed_frame(*size, shape.filters)
+                pooling = frame, shape.pool, choices[images].ravel()
+                self.for_each(unpool, grid, dy[images].ravel(), *pooling, dz.ravel())
             if dw.size:
                 self._gather(shape, x[images], patches)
                 self._add_product(patches.T, dz, dw.reshape(filters.shape), images.start > 0)

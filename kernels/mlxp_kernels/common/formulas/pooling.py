@@ -12,6 +12,8 @@ from mlxp_kernels.common.windows import Frame, Window
 @helper
 def _cells(window: Window, frame: Frame, y: Any, x: Any) -> tuple[Any, Any, Any, Any]:
     """The rows and columns of the window at (y, x) that lie on the image, as two ranges."""
+    if window.fits:
+        return 0, window.height, 0, window.width
     top, left = y * window.stride_y - window.top, x * window.stride_x - window.left
     return (
         max(0, -top),
@@ -30,25 +32,6 @@ def _corner(place: Place, window: Window, frame: Frame) -> Any:
 
 
 @helper
-def _is_whole_two_by_two(window: Window, cells: Any) -> bool:
-    """The usual case, for which the loops are unrolled."""
-    return (
-        (window.width == 2) & (cells[0] == 0) & (cells[1] == 2) & (cells[2] == 0) & (cells[3] == 2)
-    )
-
-
-@helper
-def _largest(z: Any, corner: Any, span: Any, frame: Frame, width: Any, cells: Any) -> Any:
-    best, choice = filled(z, NEGATIVE_INFINITY), filled(z, 0)
-    for i in range(cells[0], cells[1]):
-        for j in range(cells[2], cells[3]):
-            value = read(z, corner + i * frame.row_stride + j * frame.pixel_stride, span)
-            choice = where(value > best, filled(z, i * width + j), choice)
-            best = where(value <= best, best, value)
-    return best, choice
-
-
-@helper
 def pool_max(
     place: Place, z: Any, frame: Frame, window: Window, bias: Any, kind: int, y: Any, choices: Any
 ) -> None:
@@ -56,13 +39,16 @@ def pool_max(
 
     Activations never fall, so this equals pooling last, at a fraction of the work.
     """
-    corner, cells = _corner(place, window, frame), _cells(window, frame, place.y, place.x)
-    if window.height * window.width == 1:
-        best, choice = read(z, corner, place.span), filled(z, 0)
-    elif _is_whole_two_by_two(window, cells):
-        best, choice = _largest(z, corner, place.span, frame, 2, (0, 2, 0, 2))
-    else:
-        best, choice = _largest(z, corner, place.span, frame, window.width, cells)
+    corner, (top, bottom, left, right) = (
+        _corner(place, window, frame),
+        _cells(window, frame, place.y, place.x),
+    )
+    best, choice = filled(z, NEGATIVE_INFINITY), filled(z, 0)
+    for i in range(top, bottom):
+        for j in range(left, right):
+            value = read(z, corner + i * frame.row_stride + j * frame.pixel_stride, place.span)
+            choice = where(value > best, filled(z, i * window.width + j), choice)
+            best = where(value <= best, best, value)
     if len(bias):
         best = best + read(bias, place.c, place.span)
     write(y, place.at, place.span, activate(kind, best))
@@ -71,31 +57,22 @@ def pool_max(
 
 
 @helper
-def _deal(
-    dz: Any, corner: Any, span: Any, frame: Frame, width: Any, cells: Any, dealt: Any
-) -> None:
-    gradient, choice = dealt
-    for i in range(cells[0], cells[1]):
-        for j in range(cells[2], cells[3]):
-            at = corner + i * frame.row_stride + j * frame.pixel_stride
-            write(dz, at, span, where(choice == i * width + j, gradient, ZERO))
-
-
-@helper
 def unpool_apart(
-    place: Place, dy: Any, choices: Any, window: Window, frame: Frame, dz: Any
+    place: Place, dy: Any, frame: Frame, window: Window, choices: Any, dz: Any
 ) -> None:
     """The gradient of `pool_max` with windows that do not overlap. It writes only inside them."""
-    corner, cells = _corner(place, window, frame), _cells(window, frame, place.y, place.x)
-    gradient = read(dy, place.at, place.span)
+    corner, gradient = _corner(place, window, frame), read(dy, place.at, place.span)
     if window.height * window.width == 1:
         write(dz, corner, place.span, gradient)
         return
-    dealt = gradient, read(choices, place.at, place.span)
-    if _is_whole_two_by_two(window, cells):
-        _deal(dz, corner, place.span, frame, 2, (0, 2, 0, 2), dealt)
-    else:
-        _deal(dz, corner, place.span, frame, window.width, cells, dealt)
+    choice, (top, bottom, left, right) = (
+        read(choices, place.at, place.span),
+        _cells(window, frame, place.y, place.x),
+    )
+    for i in range(top, bottom):
+        for j in range(left, right):
+            at = corner + i * frame.row_stride + j * frame.pixel_stride
+            write(dz, at, place.span, where(choice == i * window.width + j, gradient, ZERO))
 
 
 @helper
@@ -116,7 +93,7 @@ def positions_over(pixel: Any, size: Any, stride: Any, count: Any) -> tuple[Any,
 
 
 @helper
-def unpool(place: Place, dy: Any, choices: Any, window: Window, frame: Frame, dx: Any) -> None:
+def unpool(place: Place, dy: Any, frame: Frame, window: Window, choices: Any, dx: Any) -> None:
     """The gradient of any pooling, gathered for each input. Without `choices` it was a mean."""
     row, column, total = place.y + window.top, place.x + window.left, filled(dy, 0)
     first_y, end_y = positions_over(row, window.height, window.stride_y, window.out_height)
