@@ -9,25 +9,35 @@ from tests.support.process import run_script
 FIRST_FIT = """
     import time
     import numpy as np
-    from mlxp.ensemble import RandomForestClassifier
-    X = np.random.default_rng(0).random((300, 4))
+    from benchmarks.test_networks import CNN
+    from mlxp import ensemble, nn
+    X = np.random.default_rng(0).random((300, *{shape}))
     start = time.perf_counter()
-    RandomForestClassifier(2).fit(X, X[:, 0] > 0.5)
+    {model}.fit(X, np.arange(300) % 10)
     print(time.perf_counter() - start)
 """
+FIRST_MODELS = {
+    "forest": ("ensemble.RandomForestClassifier(2)", (4,)),
+    "CNN": ("nn.NetClassifier(CNN, epochs=1)", (28, 28, 1)),
+}
 PEAK_MEMORY = """
     from pathlib import Path
     from benchmarks import tables
-    from {library}.ensemble import RandomForestClassifier
+    {setup}
     def megabytes(name):
         return int(Path("/proc/self/status").read_text().split(name + ":")[1].split()[0]) / 1024
     X, _, y, _ = tables.load("{table}")
-    RandomForestClassifier(1).fit(X[:300], y[:300])
+    fit(X[:300], y[:300])
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")
-    RandomForestClassifier(100, n_jobs=-1).fit(X, y)
+    fit(X, y)
     print(megabytes("VmHWM") - before)
 """
+FOREST = "from {}.ensemble import RandomForestClassifier as F; fit = F(100, n_jobs=-1).fit"
+NETWORK = (
+    "from benchmarks.test_networks import CASES, make_model; fit = lambda X, y: "
+    "make_model('{}', CASES[1], 'numpy', 1).fit(X.reshape(-1, 28, 28, 1), y)"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -36,21 +46,34 @@ def cpu_only(request):
         pytest.skip("measures the CPU backend")
 
 
-def test_start_up(limit, tmp_path):
+def test_import(limit):
     script = (
         "from time import perf_counter as now; start = now(); import mlxp; print(now() - start)"
     )
     limit("import mlxp", min(float(run_script(script)) for _ in range(3)), 0.3, "s")
-    for name, seconds in ("first fit ever", 20), ("first fit from the cache", 1):
-        taken = float(run_script(FIRST_FIT, env={"NUMBA_CACHE_DIR": str(tmp_path)}))
-        limit(f"forest, {name}", taken, seconds, "s")
+
+
+@pytest.mark.parametrize("name", FIRST_MODELS)
+def test_first_fit(limit, name, tmp_path):
+    script = FIRST_FIT.format(model=FIRST_MODELS[name][0], shape=FIRST_MODELS[name][1])
+    for which, seconds in ("first fit ever", 20), ("first fit from the cache", 1):
+        taken = float(run_script(script, env={"NUMBA_CACHE_DIR": str(tmp_path)}))
+        limit(f"{name}, {which}", taken, seconds, "s")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("table", ["real-100k-x-28", "fashion-mnist-20k"])
-def test_peak_memory(limit, table):
+@pytest.mark.parametrize(
+    ("name", "setup", "peer", "table"),
+    [
+        ("100 trees", FOREST, "sklearn", "real-100k-x-28"),
+        ("100 trees", FOREST, "sklearn", "fashion-mnist-20k"),
+        ("CNN", NETWORK, "PyTorch", "fashion-mnist-20k"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_peak_memory(limit, name, setup, peer, table):
     ours, theirs = (
-        float(run_script(PEAK_MEMORY.format(library=library, table=table)))
-        for library in ("mlxp", "sklearn")
+        float(run_script(PEAK_MEMORY.format(setup=setup.format(library), table=table)))
+        for library in ("mlxp", peer)
     )
-    limit(f"100 trees on {table}, added memory against scikit-learn's", ours, theirs, "MB")
+    limit(f"{name} on {table}, added memory against {peer}'s", ours, theirs, "MB")

@@ -45,7 +45,7 @@ CASES = [
     Case("stacked with BatchNorm", [*stacked(32), *stacked(64), *head(128)], 20),
     Case("stride 2", [*block(32, 3, 2, False), *block(64, 3, 2, False), *head(128)], 100),
     Case("64 × 64 colour", [*block(32), *block(64), *block(64), *head(128)], 20, (64, 64, 3), 64),
-    Case("residual", [*resnet()[2:-1], nn.Dense(10)], 16),
+    Case("residual", [*resnet()[2:-1], nn.Dense(10)], 50),
 ]
 LIBRARIES = ["mlxp", "PyTorch"]
 

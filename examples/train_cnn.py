@@ -69,11 +69,14 @@ def draw_curves(history):
 
 
 def draw_filters(kernel):
-    figure, limit = Figure(figsize=(9, 4.6), layout="constrained"), abs(kernel).max()
+    figure, kernel = (
+        Figure(figsize=(9, 4.6), layout="constrained"),
+        kernel / abs(kernel).max((0, 1, 2)),
+    )
     axes = figure.subplots(4, 8, subplot_kw={"xticks": [], "yticks": []})
     for i, ax in enumerate(axes.flat):
-        image = ax.imshow(kernel[:, :, 0, i], cmap="RdBu_r", vmin=-limit, vmax=limit)
-    figure.colorbar(image, ax=axes, label="Weight")
+        image = ax.imshow(kernel[:, :, 0, i], cmap="RdBu_r", vmin=-1, vmax=1)
+    figure.colorbar(image, ax=axes, label="Weight, over the filter's largest")
     figure.suptitle("The first layer's filters")
     return figure
 

@@ -37,6 +37,14 @@ def test_forest_on_fashion_mnist(run_example):
     assert accuracies(run_example("train_forest.py"))[0] >= 0.872
 
 
+@pytest.mark.skipif(not _DEBIAN_FOLDER.is_dir(), reason="needs Debian's dataset-fashion-mnist")
+@pytest.mark.parametrize("model", ["cnn", "resnet"])
+def test_networks_on_some_of_fashion_mnist(run_example, model, tmp_path):
+    options = "--model", model, "--rows", 1000, "--epochs", 2, "--batch-size", 20
+    assert accuracies(run_example("train_cnn.py", *options))[0] > 0.6
+    assert [imread(path).std() > 0 for path in tmp_path.glob("output/*.png")] == [True, True]
+
+
 def test_the_readme_sample():
     sample = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
     assert float(run_script(sample)) > 0.9

@@ -230,6 +230,9 @@ def test_bad_predictions(backend, model):
         model.fit(frame, y).predict(frame[list("bacd")])
 
 
+@pytest.mark.filterwarnings(
+    "ignore:A column-vector y"
+)  # which some estimators give, as scikit-learn's do
 def test_a_column_of_targets_is_one_output(backend, model):
     X, y = data_for(model)
     assert model.fit(X, y[:, None]).predict(X).shape == (60,)

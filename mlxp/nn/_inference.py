@@ -29,6 +29,8 @@ def outputs_of(
 ) -> Any:
     """The outputs for `rows`, or for all samples, as an array of `home`."""
     rows = np.arange(samples.n_rows) if rows is None else rows
+    if samples.n_rows == 1:  # A server's usual call, which takes less time than the loop below.
+        return home.asarray(runner.forward(samples.only_sample(runner))).copy()
     outputs, done = home.xp.empty((len(rows), *runner.output_shape), runner.engine.dtype), 0
     with runner.engine.running(n_jobs, runner.n_products * len(rows)):
         for x in _batches(runner, samples, rows):

@@ -92,6 +92,12 @@ class Samples:
         """All samples as one batch."""
         return next(self.batches(runner, np.arange(self.n_rows), self.n_rows))[0]
 
+    def only_sample(self, runner: Runner) -> Any:
+        """`whole_batch` of one sample."""
+        dtype, source = runner.engine.dtype, self._source
+        flat = _flat(source if self._moves_whole else self._read(np.arange(1)), dtype)
+        return runner.backend.asarray(flat).astype(dtype).reshape(1, *self.shape)
+
     def _read(self, rows: np.ndarray) -> np.ndarray:
         if not self._is_dataset:
             chunk = self._source[rows]

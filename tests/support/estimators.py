@@ -21,7 +21,7 @@ NETWORKS = [
     nn.NetClassifier(**_TRAINING, random_state=0),
     nn.NetRegressor(**_TRAINING, random_state=0),
     MLPClassifier(20, learning_rate_init=0.03, max_iter=40, random_state=0),
-    MLPRegressor(20, learning_rate_init=0.03, max_iter=40, random_state=0),
+    MLPRegressor(hidden_layer_sizes=20, learning_rate_init=0.03, max_iter=40, random_state=0),
 ]
 ESTIMATORS = TREES + NETWORKS
 

@@ -208,7 +208,7 @@ def _kernels(filter_size: int) -> _Kernels:
             finish_gradient(stage, sums[part], dw[part])
 
     jobs = prepare, forward, backward
-    return _Kernels(*(team_kernel(helper(named(job, f"filters_{filter_size}"))) for job in jobs))
+    return _Kernels(*(team_kernel(named(job, f"filters_{filter_size}")) for job in jobs))
 
 
 def _over_outputs(formula: Any) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mlxp_kernels.common.jit import helper
+from mlxp_kernels.cpu.jit import inlined
 from mlxp_kernels.cpu.products import Rows, line, multiply
 from mlxp_kernels.cpu.simd import LANES
 from mlxp_kernels.cpu.staging import Stage
@@ -25,7 +26,7 @@ def _count(axis: Axis) -> int:
     return axis.n_runs * axis.length
 
 
-@helper
+@inlined
 def forward(stage: Stage, n_images: int, x: Any, filters: Any, z: Any, work: Any) -> None:
     """z = patches @ filters."""
     (patches, elements), width = _axes(stage), stage.outputs.pixel_stride
@@ -36,7 +37,7 @@ def forward(stage: Stage, n_images: int, x: Any, filters: Any, z: Any, work: Any
         multiply(Rows(image, patches), elements, panels, results, width, False)
 
 
-@helper
+@inlined
 def backward(
     stage: Stage, n_images: int, x: Any, filters: Any, dz: Any, dx: Any, sums: Any, work: Any
 ) -> None:

@@ -52,7 +52,7 @@ def for_each_kernel(formula: Any) -> Any:
             channels = first * LANES, min(last * LANES, grid[3])
         visit(grid, pixels, channels, 0, arguments)
 
-    return team_kernel(helper(named(for_each, formula.__name__)))
+    return team_kernel(named(for_each, formula.__name__))
 
 
 @cache
@@ -74,7 +74,7 @@ def sum_kernel(formula: Any) -> Any:
                 store(sums, c, load(sums, c) + widen(total))
                 store(others, c, load(others, c) + widen(other))
 
-    return team_kernel(helper(named(sum_terms, formula.__name__)))
+    return team_kernel(named(sum_terms, formula.__name__))
 
 
 @cache

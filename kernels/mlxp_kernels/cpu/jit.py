@@ -12,12 +12,12 @@ from mlxp_kernels.common.jit import Function, cached
 _LINE = 64
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, *, inlines: bool = True) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL.
 
     A kernel cannot allocate, which spares it and its inlined helpers all reference counting.
     """
-    return _compile(function, _nrt=False, forceinline=True)
+    return _compile(function, _nrt=False, forceinline=inlines)
 
 
 def allocating_kernel(function: Function) -> Function:
@@ -26,13 +26,22 @@ def allocating_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    return cast(Function, cached(numba.njit, function, nogil=True, error_model="numpy", **options))
+    options |= {"nogil": True, "no_cfunc_wrapper": True}
+    return cast(Function, cached(numba.njit, function, error_model="numpy", **options))
 
 
 def routine(function: Function) -> Function:
     """A large `helper`, which is called and not copied into each caller."""
     register_jitable(forceinline=False, _nrt=False, error_model="numpy")(function)
     return function
+
+
+def inlined(function: Function) -> Function:
+    """A `helper` that is compiled only as part of its caller. It suits one that calls routines.
+
+    Numba optimises all that a function calls once more for that function.
+    """
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def aligned_zeros(size: int, dtype: Any) -> Any:

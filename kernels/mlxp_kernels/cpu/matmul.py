@@ -1,6 +1,6 @@
 """The product of two whole matrices, in blocks that suit the caches.
 
-ReLU and images leave many zeros in A. Where there are enough, they are skipped.
+Word counts, one-hot columns and ReLU can leave A mostly zero. Its zeros are then skipped.
 """
 
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ _LISTED_ROWS = 256  # of A at a time
 _LIST_SIZE = _LISTED_ROWS * (_LISTED_BYTES // (4 * _COLUMNS)) + LANES
 _PROBES = 200  # values of A that tell how full it is
 # Four AVX-512 sums cannot hide the latency of their additions, so skipping gains less there.
-_MOST_FULL = 0.3 if binding.get_host_cpu_features().get("avx512f") else 0.6
+_MOST_FULL = 0.15 if binding.get_host_cpu_features().get("avx512f") else 0.3
 
 
 class _Workspace(NamedTuple):
@@ -55,7 +55,6 @@ def matmul(team: Any, scratch: Scratch, a: Any, b: Any, out: Any) -> None:
     _matmul(team, n_parts, (a.ravel("K"), b.ravel("K"), out.ravel(), layouts, m, n, k, reals, ints))
 
 
-@helper
 def _matmul_part(part: int, n_parts: int, arguments: Any) -> None:
     a_values, b_values, c, layouts, m, n, k, reals, ints = arguments
     a = Strided(a_values, k, 1) if layouts[0] else Strided(a_values, 1, m)

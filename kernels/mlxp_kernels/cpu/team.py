@@ -9,6 +9,7 @@ import contextlib
 import platform
 import threading
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from mlxp_kernels.common.jit import helper, named
-from mlxp_kernels.cpu.jit import aligned_zeros, kernel
+from mlxp_kernels.cpu.jit import aligned_zeros, inlined, kernel
 
 # A team is an array with a row for each member. The caller's row describes the job.
 _STATE, _FUNCTION, _ARGUMENTS, _N_PARTS, _N_JOBS, _FAILED = range(6)
 _IDLE, _READY, _RUNNING, _DISMISSED = range(4)
+_ALL_PARTS = -1
 _ROW = 16  # two cache lines, which processors fetch together
 _HAS_PAUSE = platform.machine().lower() in {"x86_64", "amd64"}
 _PATIENCE = 30_000 if _HAS_PAUSE else 1_000_000  # spins before a nap: about half a millisecond
@@ -65,37 +67,49 @@ def share(part: int, n_parts: int, count: int) -> tuple[int, int]:
 
 
 def team_kernel(job: Any) -> Any:
-    """Make `run(team, n_parts, arguments)` from the helper `job(part, n_parts, arguments)`."""
+    """Make `run(team, n_parts, arguments)` from the function `job(part, n_parts, arguments)`."""
+    run_part = inlined(job)
 
-    @intrinsic
-    def post(typing: Any, arguments: Any) -> Any:
-        """The addresses of a function that runs a part, and of its arguments on this stack."""
-        job_type = typing.resolve_value_type(job)
-        call = job_type.get_call_type(typing, (types.intp, types.intp, arguments), {})
-
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            packed = cgutils.alloca_once_value(builder, args[0])
-            entry = ir.Function(builder.module, _entry_type(context), "run_part")
-            entry.linkage, inner = "internal", ir.IRBuilder(entry.append_basic_block())
-            part, n_parts, address = context.call_conv.get_arguments(entry)
-            unpacked = inner.load(inner.inttoptr(address, packed.type))
-            context.get_function(job_type, call)(inner, [part, n_parts, unpacked])
-            context.call_conv.return_native_none(inner)
-            addresses = [builder.ptrtoint(value, address.type) for value in (entry, packed)]
-            return context.make_tuple(builder, signature.return_type, addresses)
-
-        return types.UniTuple(types.intp, 2)(arguments), emit
-
-    def run(team: Any, n_parts: int, arguments: Any) -> None:
-        function, packed = post(arguments)
-        if _lead(team, n_parts, function, packed):
+    # One function both leads and works, since Numba compiles a callee again for each caller.
+    def run(part: int, team: Any, n_parts: int, arguments: Any) -> None:
+        if part != _ALL_PARTS:
+            run_part(part, n_parts, arguments)
+        elif _lead(team, n_parts, _post(team, arguments)):
             raise RuntimeError("A kernel failed.")  # Only bounds checking can make one.
 
-    return kernel(named(run, job.__name__))
+    return partial(kernel(named(run, job.__qualname__), inlines=False), _ALL_PARTS)
+
+
+@intrinsic
+def _post(typing: Any, team: Any, arguments: Any) -> Any:
+    """The addresses of a function that calls this kernel for a part, and of what that needs."""
+    needed, own_types = types.Tuple([team, arguments]), [types.intp, team, types.intp, arguments]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        packed = cgutils.alloca_once_value(builder, context.make_tuple(builder, needed, args))
+        entry, convention = (
+            ir.Function(builder.module, _entry_type(context), "run_part"),
+            context.call_conv,
+        )
+        entry.linkage, inner = "internal", ir.IRBuilder(entry.append_basic_block())
+        part, n_parts, address = convention.get_arguments(entry)
+        team, arguments = cgutils.unpack_tuple(
+            inner, inner.load(inner.inttoptr(address, packed.type))
+        )
+        values = [part, team, n_parts, arguments]
+        builder.function.attributes.add("noinline")
+        inner.ret(
+            convention.call_function(inner, builder.function, types.none, own_types, values)[0].code
+        )
+        addresses = [builder.ptrtoint(value, address.type) for value in (entry, packed)]
+        return context.make_tuple(builder, signature.return_type, addresses)
+
+    return types.UniTuple(types.intp, 2)(team, arguments), emit
 
 
 @helper
-def _lead(team: Any, n_parts: int, function: int, arguments: int) -> bool:
+def _lead(team: Any, n_parts: int, job: tuple[int, int]) -> bool:
+    function, arguments = job
     if n_parts == 1:
         return _call(function, 0, 1, arguments)
     team[0, _FUNCTION], team[0, _ARGUMENTS], team[0, _N_PARTS] = function, arguments, n_parts

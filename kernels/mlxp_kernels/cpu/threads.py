@@ -5,7 +5,9 @@ nothing for callers to share, for a child process to inherit, or to spin beside 
 """
 
 import contextlib
+import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -32,7 +34,7 @@ def count_threads(n_jobs: int | None, work: float) -> int:
     """How many threads a job gets. None and -1 mean all that are allowed, -2 all but one."""
     if work < 2 * _WORTH_A_THREAD or n_jobs == 1 or hasattr(_worker, "stop"):
         return 1
-    allowed: int = joblib.cpu_count()  # which knows of affinity and of a container's quota
+    allowed = _count_cores(frozenset(os.sched_getaffinity(0) if sys.platform == "linux" else ()))
     if n_jobs is None or n_jobs < 0:
         # joblib and Dask give a worker its share through OMP_NUM_THREADS.
         share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -40,6 +42,12 @@ def count_threads(n_jobs: int | None, work: float) -> int:
             allowed = min(allowed, int(share))
         n_jobs = allowed + 1 + (n_jobs or -1)
     return max(1, min(n_jobs, allowed, int(work // _WORTH_A_THREAD)))
+
+
+@functools.lru_cache(maxsize=1)
+def _count_cores(affinity: frozenset[int]) -> int:
+    """joblib knows of affinity and of a container's quota, but takes 0.1 ms to look them up."""
+    return int(joblib.cpu_count())
 
 
 def run(

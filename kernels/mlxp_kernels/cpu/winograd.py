@@ -16,7 +16,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from mlxp_kernels.common.jit import helper, named
-from mlxp_kernels.cpu.jit import routine
+from mlxp_kernels.cpu.jit import inlined, routine
 from mlxp_kernels.cpu.products import Rows, line, multiply
 from mlxp_kernels.cpu.simd import LANES, vector_address
 from mlxp_kernels.cpu.staging import Stage
@@ -143,7 +143,7 @@ def method(size: int) -> Any:
     gather_gradients = _tile_mover(_transform(_B_T.T, adds=True), stride, False, "gather_gradients")
     spread_filter, gather_filter = _transform(g), _transform(g.T)
 
-    @helper
+    @inlined
     def forward(stage: Stage, n_images: int, x: Any, filters: Any, z: Any, work: Any) -> None:
         counts, (v, m) = count_tiles(stage.shape.window), work
         n_tiles = n_images * counts[0] * counts[1]
@@ -156,7 +156,7 @@ def method(size: int) -> Any:
             )
             gather_outputs(z, stage.outputs, counts, tiles, m)
 
-    @helper
+    @inlined
     def backward(
         stage: Stage, n_images: int, x: Any, filters: Any, dz: Any, dx: Any, sums: Any, work: Any
     ) -> None:
@@ -193,7 +193,7 @@ def method(size: int) -> Any:
     return SimpleNamespace(**{function.__name__: function for function in helpers})
 
 
-@helper
+@inlined
 def _multiply_planes(
     n_tiles: int, a: Any, a_width: int, depth: int, filters: Any, c: Any, c_width: int
 ) -> None:
@@ -208,7 +208,7 @@ def _multiply_planes(
         )
 
 
-@helper
+@inlined
 def _sum_planes(stage: Stage, n_tiles: int, v: Any, m: Any, sums: Any) -> None:
     channels, v_width, width = (
         stage.shape.channels,

@@ -34,17 +34,25 @@ def test_a_read_only_install_fits(tmp_path):
     for path in blocked, *(init.with_name("__pycache__") for init in folder.rglob("__init__.py")):
         path.touch()
     script = """
-        from mlxp.tree import DecisionTreeClassifier as Tree
-        print(Tree().fit([[0], [1]], [3, 4]).predict([[1]]))
+        from mlxp import nn, optim
+        model = nn.NetClassifier([nn.Dense()], optimizer=optim.SGD(5), random_state=0)
+        print(model.fit([[-1], [1]], [3, 4]).predict([[1]]))
     """
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     assert run_script(script, cwd=folder, env=homes) == "[4]"
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-def test_no_kernel_reads_or_writes_out_of_bounds(request, tmp_path):
+@pytest.mark.parametrize(
+    "tests",
+    [
+        ["tests/tree/test_growth.py", "tests/ensemble", "-k", "not scikit_learn"],
+        ["tests/nn/test_layers.py", "tests/kernels/cpu/test_products.py", "-k", "not tile"],
+    ],
+    ids=["trees", "networks"],
+)
+def test_no_kernel_reads_or_writes_out_of_bounds(request, tmp_path, tests):
     if request.config.getoption("backend") == "cupy":
         pytest.skip("checks the CPU kernels")
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    tests = "tests/tree/test_growth.py", "tests/ensemble", "-k", "not scikit_learn"
     assert " passed" in python("-m", "pytest", "--backend=numpy", *tests, env=checked, timeout=500)

@@ -38,3 +38,17 @@ def test_the_logarithm_is_good_to_a_few_units_in_the_last_place(dtype):
 
     x = np.append(np.geomspace(1e-30, 1e30, 800), np.linspace(0.5, 2, 800)).astype(dtype)
     np.testing.assert_allclose(logarithms(x.copy()), np.log(x), rtol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_exponential_is_good_to_a_few_units_and_saturates(dtype):
+    @numba.njit
+    def exponentials(x):
+        for i in range(0, len(x), simd.LANES):
+            simd.store(x, i, math.exp(simd.load(x, i)))
+        return x
+
+    x = np.linspace(-80, 80, 1600).astype(dtype)
+    np.testing.assert_allclose(exponentials(x.copy()), np.exp(x), rtol=4 * np.finfo(dtype).eps)
+    low, high = exponentials(np.tile(np.array([-np.inf, np.inf], dtype), 8))[:2]
+    assert 0 <= low < 1e-37 < 1e37 < high < np.inf

@@ -22,7 +22,7 @@ posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and 
 
 @pytest.fixture
 def eight_cores(monkeypatch):
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    monkeypatch.setattr("mlxp_kernels.cpu.threads._count_cores", lambda affinity: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
