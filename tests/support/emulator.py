@@ -116,7 +116,7 @@ class _Launch:
         # Threads must meet at the same call, reached through the same calls.
         frame, place = sys._getframe(2), []
         while frame:
-            place.append(frame.f_lasti)
+            place.append(frame.f_lineno)
             frame = frame.f_back
         return self._scheduler.switch((place, value, source))
 
