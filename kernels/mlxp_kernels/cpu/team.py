@@ -10,6 +10,7 @@ import platform
 import threading
 from collections.abc import Iterator
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from mlxp_kernels.cpu.jit import aligned_zeros, inlined, kernel
 # A team is an array with a row for each member. The caller's row describes the job.
 _STATE, _FUNCTION, _ARGUMENTS, _N_PARTS, _N_JOBS, _FAILED = range(6)
 _IDLE, _READY, _RUNNING, _DISMISSED = range(4)
-_ALL_PARTS = -1
+ALL_PARTS = -1
 _ROW = 16  # two cache lines, which processors fetch together
 _HAS_PAUSE = platform.machine().lower() in {"x86_64", "amd64"}
 _PATIENCE = 30_000 if _HAS_PAUSE else 1_000_000  # spins before a nap: about half a millisecond
@@ -68,16 +69,20 @@ def share(part: int, n_parts: int, count: int) -> tuple[int, int]:
 
 def team_kernel(job: Any) -> Any:
     """Make `run(team, n_parts, arguments)` from the function `job(part, n_parts, arguments)`."""
-    run_part = inlined(job)
+    # In a closure, the job would change Numba's key for the cached kernel in every process.
+    run = FunctionType(_run.__code__, {**globals(), "_job": inlined(job)})
+    return partial(kernel(named(run, job.__qualname__), inlines=False), ALL_PARTS)
 
-    # One function both leads and works, since Numba compiles a callee again for each caller.
-    def run(part: int, team: Any, n_parts: int, arguments: Any) -> None:
-        if part != _ALL_PARTS:
-            run_part(part, n_parts, arguments)
-        elif _lead(team, n_parts, _post(team, arguments)):
-            raise RuntimeError("A kernel failed.")  # Only bounds checking can make one.
 
-    return partial(kernel(named(run, job.__qualname__), inlines=False), _ALL_PARTS)
+_job: Any = None
+
+
+def _run(part: int, team: Any, n_parts: int, arguments: Any) -> None:
+    """One function both leads and works, since Numba compiles a callee again for each caller."""
+    if part != ALL_PARTS:
+        _job(part, n_parts, arguments)
+    elif _lead(team, n_parts, _post(team, arguments)):
+        raise RuntimeError("A kernel failed.")  # Only bounds checking can make one.
 
 
 @intrinsic
