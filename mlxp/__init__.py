@@ -29,10 +29,21 @@ __all__ = [
     "to_numpy",
     "use_backend",
 ]
+_SUBMODULES = {
+    "cluster",
+    "datasets",
+    "ensemble",
+    "neighbors",
+    "neural_network",
+    "nn",
+    "optim",
+    "svm",
+    "tree",
+}
 
 
 def __getattr__(name: str) -> ModuleType:
     # Submodules bring in scikit-learn and Numba, which take seconds, so they load on first use.
-    if name in {"datasets", "ensemble", "neural_network", "nn", "optim", "tree"}:
+    if name in _SUBMODULES:
         return importlib.import_module(f"mlxp.{name}")
     raise AttributeError(f"module 'mlxp' has no attribute {name!r}")

@@ -25,6 +25,15 @@ def row_blocks(backend: Backend, X: Any, n_results: int) -> Iterator[tuple[slice
         yield rows, _sparse_rows(backend, X, rows) if is_sparse else backend.asarray(X[rows])
 
 
+def dense_blocks(backend: Backend, X: Any, n_results: int) -> Iterator[tuple[slice, Any]]:
+    """As `row_blocks`, but each is an array in C order."""
+    size = max(1, _BLOCK_VALUES // max(X.shape[1], n_results))
+    for start in range(0, X.shape[0], size):
+        rows = slice(start, min(start + size, X.shape[0]))
+        block = X[rows].toarray() if sparse.issparse(X) else X[rows]
+        yield rows, backend.xp.ascontiguousarray(backend.asarray(block))
+
+
 def _sparse_rows(backend: Backend, X: Any, rows: slice) -> SparseRows:
     starts = X.indptr[rows.start : rows.stop + 1]
     stored = slice(starts[0], starts[-1])
@@ -36,10 +45,16 @@ def _sparse_rows(backend: Backend, X: Any, rows: slice) -> SparseRows:
     )
 
 
-def map_rows(backend: Backend, X: Any, n_results: int, function: Callable[[Any], Any]) -> Any:
+def map_rows(
+    backend: Backend,
+    X: Any,
+    n_results: int,
+    function: Callable[[Any], Any],
+    blocks: Any = row_blocks,
+) -> Any:
     """Apply `function` to blocks of rows, and join its results on the device that `X` is on."""
     home = home_of(X)
-    parts = [home.asarray(function(block)) for _, block in row_blocks(backend, X, n_results)]
+    parts = [home.asarray(function(block)) for _, block in blocks(backend, X, n_results)]
     return parts[0] if len(parts) == 1 else home.xp.concatenate(parts)
 
 

@@ -1,5 +1,6 @@
 """Check what users pass in, and leave it on the device it came from."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from sklearn.utils.validation import _check_sample_weight, check_array, column_o
 
 from mlxp._backend import load_backend, owner_of, to_numpy
 
+NAN_REFUSAL = "Input X contains NaN. Fill it in first, for example with SimpleImputer."
+_MOST_DENSE_VALUES = 2**29
 _REAL_KINDS = "biuf"
 _SCAN_VALUES = 2**18  # a scan's temporary array stays in cache
 _DEVICE_SCAN_VALUES = 2**28
@@ -19,11 +22,32 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     The type is float32 where that holds every value, and float64 otherwise. With `reset` the
     estimator learns the number and names of the columns; without, they must match.
     """
+    return _check_floats(estimator, X, reset, allows_nan=True)
+
+
+def check_points(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """As `check_features`, without NaN. With `reset` the result is dense and in C order."""
+    table = _check_floats(estimator, X, reset, allows_nan=False)
+    if not reset:
+        return table
+    if not sparse.issparse(table):
+        return load_backend(owner_of(X) or "numpy").xp.ascontiguousarray(table)
+    if math.prod(table.shape) > _MOST_DENSE_VALUES:
+        raise ValueError(
+            f"{type(estimator).__name__} makes sparse training data dense, up to "
+            f"{_MOST_DENSE_VALUES:,} values, but X has shape {table.shape}. Reduce its columns "
+            "first, for example with scikit-learn's TruncatedSVD."
+        )
+    return table.toarray()
+
+
+def _check_floats(estimator: Any, X: Any, reset: bool, allows_nan: bool) -> Any:
     table = _check_layout(estimator, X, reset, any_rank=False)
     table = table.astype(
         np.float32 if np.can_cast(table.dtype, np.float32) else np.float64, copy=False
     )
-    _refuse_infinity(table.data[:, None] if sparse.issparse(table) else table, owner_of(X))
+    values = table.data[:, None] if sparse.issparse(table) else table
+    _refuse_non_finite(values, owner_of(X), allows_nan)
     return table
 
 
@@ -120,16 +144,21 @@ def _refuse_text_column(X: Any) -> None:
                 ) from None
 
 
-def _refuse_infinity(table: Any, owner: str | None) -> None:
+def _refuse_non_finite(table: Any, owner: str | None, allows_nan: bool) -> None:
     xp = load_backend(owner).xp if owner else np
     lines = table.T if table.flags.f_contiguous and table.shape[1] > 1 else table
     step = max(1, (_DEVICE_SCAN_VALUES if owner else _SCAN_VALUES) // lines.shape[1])
     for start in range(0, len(lines), step):
-        if xp.isinf(lines[start : start + step]).any():
+        some = lines[start : start + step]
+        if not allows_nan and xp.isfinite(some).all():
+            continue
+        if xp.isinf(some).any():
             raise ValueError(
                 "Input X contains infinity or a value too large for float64. Replace it with a "
-                "finite number, or with NaN to mark it as missing."
+                f"finite number{', or with NaN to mark it as missing' * allows_nan}."
             )
+        if not allows_nan:
+            raise ValueError(NAN_REFUSAL)
 
 
 def check_target(

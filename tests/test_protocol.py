@@ -16,22 +16,27 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from mlxp.cluster import KMeans
 from mlxp.ensemble import RandomForestClassifier
+from mlxp.svm import SVC, SVR
 from mlxp.tree import _model
-from tests.support.estimators import ESTIMATORS, data_for
+from tests.support.estimators import ESTIMATORS, OTHERS, data_for
 
 
 def expected_failures(model):
-    """scikit-learn expects its own forests to fail the same checks."""
-    if not getattr(model, "bootstrap", False):
+    """scikit-learn expects its own classes to fail the same checks."""
+    if getattr(model, "bootstrap", False) or isinstance(model, KMeans):
+        reason = "weighted rows and repeated rows are drawn differently"
+    elif isinstance(model, SVC | SVR):
+        reason = "gamma='scale' ignores the weights, and solutions agree only within tol"
+    else:
         return {}
-    reason = "a bootstrap of weighted rows and one of repeated rows draw differently"
     return {
         f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
     }
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(ESTIMATORS + OTHERS, expected_failed_checks=expected_failures)
 def test_estimator_checks(backend, estimator, check):
     check(estimator)
 

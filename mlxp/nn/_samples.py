@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from mlxp._backend import load_backend, owner_of, to_numpy
-from mlxp._validation import check_array_of_samples
+from mlxp._validation import NAN_REFUSAL, check_array_of_samples
 from mlxp.nn._runner import Runner
 from mlxp_kernels.common.formulas.sampling import take_rows
 
@@ -117,9 +117,7 @@ def _flat(array: Any, dtype: np.dtype) -> Any:
     if array.dtype.kind == "f":
         low, high, most = float(array.min()), float(array.max()), float(np.finfo(dtype).max)
         if math.isnan(low):
-            raise ValueError(
-                "Input X contains NaN. Fill it in first, for example with SimpleImputer."
-            )
+            raise ValueError(NAN_REFUSAL)
         if low < -most or high > most:
             raise ValueError(f"Input X contains infinity or a value too large for {dtype}.")
     xp = load_backend(owner_of(array) or "numpy").xp

@@ -12,9 +12,18 @@ from mlxp._backend import load_backend
 from tests.support import standin
 from tests.support.standin import DeviceArray, counts, unwrap, wrap
 
+_HOST_ARGUMENTS = {
+    "Assigner": [1],
+    "assign": [0],
+    "kernel_sums": [1],
+    "pair_matrix": [1],
+    "solve_duals": [1, 3],
+    "sum_deviations": [4],
+}
+
 
 class _BehindDeviceArrays:
-    """The CPU's kernel set, or one of its engines, taking and giving the stand-in's arrays."""
+    """The CPU's kernel set, or one of its objects, taking and giving the stand-in's arrays."""
 
     def __init__(self, kernels):
         self._kernels = kernels
@@ -23,9 +32,12 @@ class _BehindDeviceArrays:
         function = getattr(self._kernels, name)
 
         def operation(*args):
-            result = function(*unwrap(args))
-            if name == "Engine":
+            on_host = _HOST_ARGUMENTS.get(name, ())
+            result = function(*(arg if i in on_host else unwrap(arg) for i, arg in enumerate(args)))
+            if name[0].isupper():
                 return _BehindDeviceArrays(result)
+            if name == "sum_deviations":
+                return result[0], wrap(result[1])
             return result if name == "grow_trees" else wrap(result)
 
         return function if name in {"dtype", "run"} else operation

@@ -70,6 +70,7 @@ class _Launch:
         self.threadIdx, self.blockIdx = SimpleNamespace(x=0), SimpleNamespace(x=0)
         self.blockDim, self.gridDim = SimpleNamespace(x=n_threads), SimpleNamespace(x=n_blocks)
         self.shared = SimpleNamespace(array=self._shared_array)
+        self.local = SimpleNamespace(array=lambda shape, dtype: np.full(shape, np.nan, dtype))
         self.atomic = SimpleNamespace(add=self._atomic_add)
         self._scheduler, self._dynamic = getcurrent(), np.empty(runtime.SCRATCH_BYTES, np.uint8)
         self._by_blocks, self._by_threads, self._shared, self._initialised = {}, {}, {}, set()

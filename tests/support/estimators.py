@@ -2,7 +2,7 @@
 
 from sklearn.base import is_classifier
 
-from mlxp import ensemble, nn, tree
+from mlxp import cluster, ensemble, neighbors, nn, svm, tree
 from mlxp.neural_network import MLPClassifier, MLPRegressor
 from mlxp.optim import Adam
 from tests.support.trees import make_table
@@ -23,7 +23,15 @@ NETWORKS = [
     MLPClassifier(20, learning_rate_init=0.03, max_iter=40, random_state=0),
     MLPRegressor(hidden_layer_sizes=20, learning_rate_init=0.03, max_iter=40, random_state=0),
 ]
-ESTIMATORS = TREES + NETWORKS
+PAIRWISE = [
+    neighbors.KNeighborsClassifier(),
+    neighbors.KNeighborsRegressor(weights="distance"),
+    svm.SVC(),
+    svm.SVR(),
+    cluster.KMeans(3, n_init=2, random_state=0),
+]
+ESTIMATORS = TREES + NETWORKS + PAIRWISE  # each predicts
+OTHERS = [neighbors.NearestNeighbors()]
 
 
 def data_for(model, n_rows=60, n_features=4, **options):

@@ -14,6 +14,7 @@ from mlxp_kernels.common.jit import helper
 
 ZERO, ONE = np.float32(0), np.float32(1)
 NEGATIVE_INFINITY = np.float32(-np.inf)
+TAG_BITS = 2**11 - 1
 _EXPONENT_BITS = 0x7FF << 52
 _NO_FRACTION = 1.5 * 2.0**52  # float64s this large are whole
 
@@ -36,6 +37,22 @@ def difference(a: Any, b: Any) -> Any:
 def product(a: Any, b: Any) -> Any:
     """`a * b`, never fused with an addition, so that it rounds alike on every processor."""
     return a * b
+
+
+def tagged(value: Any, index: Any) -> Any:
+    """A finite float64 with `index` in its last bits, so that a maximum tells where it was."""
+    return np.int64(np.float64(value).view(np.int64) & ~TAG_BITS | index).view(np.float64)
+
+
+@overload(tagged, strict=False)
+def _tagged_scalar(value: Any, index: Any) -> Any:
+    return tagged if isinstance(value, types.Float) else None
+
+
+@helper
+def tag_of(value: float) -> int:
+    """The index in a `tagged` number."""
+    return np.float64(value).view(np.int64) & TAG_BITS
 
 
 @overload(where, strict=False)

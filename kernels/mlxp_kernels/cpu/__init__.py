@@ -1,11 +1,16 @@
 """The CPU kernel set, on NumPy arrays."""
 
 from mlxp_kernels.cpu import simd_lanes, simd_maths  # noqa: F401  (they register overloads)
+from mlxp_kernels.cpu.assignment import Assigner
+from mlxp_kernels.cpu.deviations import sum_deviations
 from mlxp_kernels.cpu.engine import Engine
 from mlxp_kernels.cpu.grower import grow_trees, trees_per_batch
+from mlxp_kernels.cpu.neighbours import NeighbourIndex
+from mlxp_kernels.cpu.pairwise import bulk_type, kernel_sums, pair_matrix
 from mlxp_kernels.cpu.predictor import find_leaves, sum_leaves
 from mlxp_kernels.cpu.ranking import rank_columns
 from mlxp_kernels.cpu.sampling import count_draws
+from mlxp_kernels.cpu.svm import solve_duals
 from mlxp_kernels.cpu.threads import run
 
 __all__ = [
@@ -15,6 +20,13 @@ __all__ = [
     "grow_trees",
     "rank_columns",
     "run",
+    "Assigner",
+    "sum_deviations",
+    "NeighbourIndex",
+    "bulk_type",
+    "kernel_sums",
+    "pair_matrix",
+    "solve_duals",
     "sum_leaves",
     "trees_per_batch",
 ]

@@ -1,5 +1,6 @@
 """The decorators for CPU kernels, and the arrays that suit them."""
 
+from types import FunctionType
 from typing import Any, cast
 
 import numba
@@ -7,7 +8,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from mlxp_kernels.common.arithmetic import product
-from mlxp_kernels.common.jit import Function, cached
+from mlxp_kernels.common.jit import Function, cached, named
 
 _LINE = 64
 
@@ -42,6 +43,14 @@ def inlined(function: Function) -> Function:
     Numba optimises all that a function calls once more for that function.
     """
     return cast(Function, numba.njit(inline="always")(function))
+
+
+def variant(template: Any, name: str, **names: Any) -> Any:
+    """A copy of a function in which some global names have other values.
+
+    A closure would not do for a kernel: it changes Numba's key for the cache in every process.
+    """
+    return named(FunctionType(template.__code__, {**template.__globals__, **names}), name)
 
 
 def aligned_zeros(size: int, dtype: Any) -> Any:

@@ -20,9 +20,11 @@ from numba.extending import (
     type_callable,
 )
 
-from mlxp_kernels.common.arithmetic import difference, product, real, where
+from mlxp_kernels.common.arithmetic import TAG_BITS, difference, product, real, tagged, where
+from mlxp_kernels.common.jit import helper
 
 LANES = 16
+ALL_LANES = 2**LANES - 1
 _INT32 = ir.IntType(32)
 
 
@@ -66,6 +68,8 @@ def as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector
 
 def _common_vector(*operands: Any) -> Vector | None:
     vectors = {operand for operand in operands if isinstance(operand, Vector)}
+    if vectors == {Vector(types.float32), Vector(types.float64)}:
+        return Vector(types.float64)
     return vectors.pop() if len(vectors) == 1 else None
 
 
@@ -152,6 +156,20 @@ def _emit_real(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     if signature.args[0] == signature.return_type:
         return args[0]
     return builder.sitofp(args[0], context.get_value_type(signature.return_type))
+
+
+@type_callable(tagged)
+def _type_tagged(context: Any) -> Any:
+    return lambda values, first: values if values == Vector(types.float64) else None
+
+
+@lower_builtin(tagged, Vector, types.Integer)
+def _emit_tagged(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """The lanes count up from the index, which is a multiple of `LANES`."""
+    first = as_vector(context, builder, args[1], signature.args[1], Vector(types.int64))
+    bits = builder.and_(builder.bitcast(args[0], first.type), first.type([~TAG_BITS] * LANES))
+    tags = builder.or_(first, first.type([*range(LANES)]))
+    return builder.bitcast(builder.or_(bits, tags), args[0].type)
 
 
 def vector_address(
@@ -250,7 +268,7 @@ def store_chosen(typing: Any, array: Any, start: Any, vector: Any, chosen: Any) 
 
 @intrinsic
 def full_like(typing: Any, array: Any, value: Any) -> Any:
-    """`value` in every lane, in the element type of `array`."""
+    """A vector, or a number in every lane, in the element type of `array`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return as_vector(context, builder, args[1], value, signature.return_type)
@@ -272,6 +290,32 @@ def widen(typing: Any, vector: Any) -> Any:
 def lane_numbers(typing: Any) -> Any:
     """0, 1, ... 15 as int32."""
     return Vector(types.int32)(), lambda *_: _indices(range(LANES))
+
+
+@intrinsic
+def lane_bits(typing: Any, chosen: Any) -> Any:
+    """A number with bit i set if lane i is true."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(chosen), emit
+
+
+@helper
+def first_lanes(count: int) -> int:
+    """The `lane_bits` of the first `count` lanes, or of all."""
+    return (1 << min(count, LANES)) - 1
+
+
+@intrinsic
+def first_lane(typing: Any, bits: Any) -> Any:
+    """The lowest that is set in some `lane_bits`. `bits & (bits - 1)` clears it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), emit
 
 
 @intrinsic

@@ -59,14 +59,17 @@ def _exp_of_vector(x: Any) -> Any:
     rounder = 1.5 * 2.0**info.nmant + info.maxexp - 1
     # The first part has so few bits that its product with k is exact.
     high, low, to_bits = 0.693359375, -2.1219444005469058e-4, 1 / math.log(2)
+    coefficients = tuple(1 / math.factorial(i) for i in range(n_terms, -1, -1))
 
     def exp(x: Any) -> Any:
-        x = where(x < -most, -most, where(x > most, most, x))
+        x = where(x > most, most, x)
+        x = where(x < -most, -most, x)
         biased = x * to_bits + rounder
         r = x - (biased - rounder) * high - (biased - rounder) * low
-        series = r * (1 / n_terms) + 1
-        for i in range(1, n_terms):
-            series = series * (r * (1 / (n_terms - i))) + 1
+        square = r * r  # Two short chains take less time than a long one.
+        series = r * coefficients[0] + coefficients[1]
+        for i in range(2, n_terms + 1, 2):
+            series = series * square + (r * coefficients[i] + coefficients[i + 1])
         return series * _power_of_two(biased)
 
     return exp

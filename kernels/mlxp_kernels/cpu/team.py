@@ -10,7 +10,6 @@ import platform
 import threading
 from collections.abc import Iterator
 from functools import partial
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from mlxp_kernels.common.jit import helper, named
-from mlxp_kernels.cpu.jit import aligned_zeros, inlined, kernel
+from mlxp_kernels.common.jit import helper
+from mlxp_kernels.cpu.jit import aligned_zeros, inlined, kernel, variant
 
 # A team is an array with a row for each member. The caller's row describes the job.
 _STATE, _FUNCTION, _ARGUMENTS, _N_PARTS, _N_JOBS, _FAILED = range(6)
 _IDLE, _READY, _RUNNING, _DISMISSED = range(4)
-ALL_PARTS = -1
+ALL_PARTS = np.intp(-1)  # Numba would compile a kernel of its own for a plain constant.
 _ROW = 16  # two cache lines, which processors fetch together
 _HAS_PAUSE = platform.machine().lower() in {"x86_64", "amd64"}
 _PATIENCE = 30_000 if _HAS_PAUSE else 1_000_000  # spins before a nap: about half a millisecond
@@ -69,9 +68,12 @@ def share(part: int, n_parts: int, count: int) -> tuple[int, int]:
 
 def team_kernel(job: Any) -> Any:
     """Make `run(team, n_parts, arguments)` from the function `job(part, n_parts, arguments)`."""
-    # In a closure, the job would change Numba's key for the cached kernel in every process.
-    run = FunctionType(_run.__code__, {**globals(), "_job": inlined(job)})
-    return partial(kernel(named(run, job.__qualname__), inlines=False), ALL_PARTS)
+    return partial(team_routine(job), int(ALL_PARTS))
+
+
+def team_routine(job: Any) -> Any:
+    """A `team_kernel` for other kernels to call, with `ALL_PARTS` as a first argument."""
+    return kernel(variant(_run, job.__qualname__, _job=inlined(job)), inlines=False)
 
 
 _job: Any = None

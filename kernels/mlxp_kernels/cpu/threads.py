@@ -6,6 +6,7 @@ nothing for callers to share, for a child process to inherit, or to spin beside 
 
 import contextlib
 import functools
+import math
 import os
 import sys
 import threading
@@ -86,7 +87,7 @@ def run(
 
     caller_works = work < _NOTICEABLE
     threads = [threading.Thread(target=drain, daemon=True) for _ in range(n_threads - caller_works)]
-    with _serial_blas() if calls_blas and n_threads > 1 else contextlib.nullcontext():
+    with serial_blas() if calls_blas and n_threads > 1 else contextlib.nullcontext():
         try:
             for thread in threads:
                 thread.start()
@@ -100,6 +101,16 @@ def run(
     if errors:
         raise errors[0]
     return results
+
+
+def chunks(
+    count: int, unit: int, n_jobs: int | None, work: float, most: int = 2**62
+) -> list[range]:
+    """Cut `count` items into ranges for `run`: whole units, about `most` at most, and brief."""
+    n_threads = count_threads(n_jobs, work)
+    n_chunks = n_threads * math.ceil(max(count / max(most, 1), work / _NOTICEABLE, 1) / n_threads)
+    size = unit * math.ceil(count / (unit * n_chunks))
+    return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def stop_flag() -> NDArray[np.uint8]:
@@ -124,7 +135,7 @@ _blas_limits: list[Any] = []  # one entry for each running job; all are the firs
 
 
 @contextlib.contextmanager
-def _serial_blas() -> Iterator[None]:
+def serial_blas() -> Iterator[None]:
     """BLAS has one thread count for the whole process, so the last job to end restores it."""
     with _blas_lock:
         _blas_limits.append(_blas_limits[0] if _blas_limits else threadpool_limits(1, "blas"))

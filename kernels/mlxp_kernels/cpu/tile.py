@@ -48,12 +48,47 @@ def register_row_bytes(triple: str, features: str) -> int:
     return 2 * 32 if "+avx" in features else 2 * 16
 
 
-def register_tile(ending: Any, row_bytes: int | None = None) -> Any:
+def _vector_call(builder: Any, name: str, *operands: Any) -> Any:
+    vector = operands[0].type
+    name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+    prototype = ir.FunctionType(vector, [vector] * len(operands))
+    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), operands)
+
+
+def _add_product(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    return _vector_call(builder, "fmuladd", a, b, total)
+
+
+def add_paired_products(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    """The step for int32 that each hold two int16. On x86 it does twice a float32 step's work."""
+    count = 2 * a.type.count
+    shorts, ints = ir.VectorType(ir.IntType(16), count), ir.VectorType(ir.IntType(32), count)
+    products = builder.mul(*(builder.sext(builder.bitcast(v, shorts), ints) for v in (a, b)))
+    even, odd = (
+        builder.shuffle_vector(products, products, a.type([*range(first, count, 2)]))
+        for first in (0, 1)
+    )
+    return builder.add(total, builder.add(even, odd))
+
+
+def add_gap(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    """The step that makes a tile of Manhattan distances."""
+    return builder.fadd(total, _vector_call(builder, "fabs", builder.fsub(a, b)))
+
+
+def keep_widest_gap(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    """The step that makes a tile of Chebyshev distances."""
+    gap = _vector_call(builder, "fabs", builder.fsub(a, b))
+    return builder.select(builder.fcmp_ordered(">", gap, total), gap, total)
+
+
+def register_tile(ending: Any, row_bytes: int | None = None, step: Any = None) -> Any:
     """Make `tile(a, rows, depth, b, panel, n_panels, state)`, which returns the next panel.
 
     It multiplies the rows of `a` that start at the tuple `rows`, along the `Axis` `depth`, by one
     or more of the `Panels` `b`. Then it calls the helper `ending(state, i, panel, sums)` with the
-    vector of each row i and panel, while that is still in registers.
+    vector of each row i and panel, while that is still in registers. A `step` takes the place
+    of the multiply-add.
     """
 
     @intrinsic
@@ -82,7 +117,9 @@ def register_tile(ending: Any, row_bytes: int | None = None) -> Any:
             def emit_panels(width: int) -> None:
                 panels = [builder.add(first, index(p)) for p in range(width)]
                 columns = [builder.gep(b_data, [builder.mul(p, b_jump)]) for p in panels]
-                sums = _whole_panels(builder, starts, axis, columns, b_step, row_lanes)
+                sums = _whole_panels(
+                    builder, step or _add_product, starts, axis, columns, b_step, row_lanes
+                )
                 for i in range(ROWS):
                     for p, vector in zip(panels, sums[i], strict=True):
                         finish(builder, [args[6], index(i), p, vector])
@@ -107,15 +144,15 @@ def register_tile(ending: Any, row_bytes: int | None = None) -> Any:
 
 
 def _whole_panels(
-    builder: Any, rows: Any, depth: Any, columns: Any, b_step: Any, row_lanes: int
+    builder: Any, fold: Any, rows: Any, depth: Any, columns: Any, b_step: Any, row_lanes: int
 ) -> list[list[Any]]:
     """The sums of each row and panel. A panel too wide for the registers takes several passes."""
     if row_lanes >= LANES:
-        return _sum_products(builder, rows, depth, columns, b_step, LANES)
+        return _sum_products(builder, fold, rows, depth, columns, b_step, LANES)
     pieces: list[list[Any]] = [[] for _ in rows]
     for lane in range(0, LANES, row_lanes):
         column = builder.gep(columns[0], [b_step.type(lane)])
-        sums = _sum_products(builder, rows, depth, [column], b_step, row_lanes)
+        sums = _sum_products(builder, fold, rows, depth, [column], b_step, row_lanes)
         pieces = [earlier + new for earlier, new in zip(pieces, sums, strict=True)]
     return [[_joined(builder, row)] for row in pieces]
 
@@ -131,16 +168,12 @@ def _joined(builder: Any, pieces: list[Any]) -> Any:
 
 
 def _sum_products(
-    builder: Any, rows: Any, depth: Any, columns: Any, b_step: Any, lanes: int
+    builder: Any, fold: Any, rows: Any, depth: Any, columns: Any, b_step: Any, lanes: int
 ) -> list[list[Any]]:
     n_runs, jump, length, step = depth
     vector, everywhere = (
         ir.VectorType(rows[0].type.pointee, lanes),
         ir.VectorType(ir.IntType(32), lanes)(None),
-    )
-    name = f"llvm.fmuladd.v{lanes}{vector.element.intrinsic_name}"
-    fma = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(vector, [vector] * 3), name
     )
     sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in columns] for _ in rows]
     zero = step.type(0)
@@ -157,7 +190,7 @@ def _sum_products(
             element = builder.insert_element(vector(ir.Undefined), element, step.type(0))
             element = builder.shuffle_vector(element, element, everywhere)
             for b, total in zip(b_row, row_sums, strict=True):
-                builder.store(builder.call(fma, [element, b, builder.load(total)]), total)
+                builder.store(fold(builder, element, b, builder.load(total)), total)
     return [[builder.load(total) for total in row_sums] for row_sums in sums]
 
 

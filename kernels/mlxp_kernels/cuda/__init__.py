@@ -5,12 +5,16 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from mlxp_kernels.cuda.clustering import Assigner, sum_deviations
 from mlxp_kernels.cuda.engine import Engine
 from mlxp_kernels.cuda.grower import grow_trees, trees_per_batch
+from mlxp_kernels.cuda.neighbours import NeighbourIndex
+from mlxp_kernels.cuda.pairwise import bulk_type, kernel_sums, pair_matrix
 from mlxp_kernels.cuda.predictor import find_leaves, sum_leaves
 from mlxp_kernels.cuda.ranking import rank_columns
 from mlxp_kernels.cuda.runtime import Device, cupy_device
 from mlxp_kernels.cuda.sampling import count_draws
+from mlxp_kernels.cuda.svm import solve_duals
 
 __all__ = ["Device", "cupy_device", "kernel_set"]
 
@@ -18,11 +22,18 @@ __all__ = ["Device", "cupy_device", "kernel_set"]
 def kernel_set(device: Device) -> SimpleNamespace:
     """The operations, bound to `device`. They ignore `n_jobs`."""
     operations: list[Callable[..., Any]] = [
+        Assigner,
         Engine,
+        NeighbourIndex,
+        bulk_type,
         count_draws,
         find_leaves,
         grow_trees,
+        kernel_sums,
+        pair_matrix,
         rank_columns,
+        solve_duals,
+        sum_deviations,
         sum_leaves,
         trees_per_batch,
     ]

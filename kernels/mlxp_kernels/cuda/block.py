@@ -59,6 +59,15 @@ block_max = _reduction(_greater)
 
 
 @helper
+def group_sum(value: Any, n_lanes: int) -> Any:
+    """The sum over each run of `n_lanes` lanes, which is a power of two."""
+    for distance in (16, 8, 4, 2, 1):
+        if distance < n_lanes:
+            value += cuda.shfl_xor_sync(_ALL_LANES, value, distance)
+    return value
+
+
+@helper
 def warp_scan(value: Any) -> tuple[Any, Any]:
     """The sum of `value` over this lane and those before it, and over the whole warp."""
     for distance in (1, 2, 4, 8, 16):

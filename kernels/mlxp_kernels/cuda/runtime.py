@@ -22,7 +22,7 @@ vars(np).setdefault("row_stack", np.vstack)
 
 WARP = 32
 BLOCK = 256
-SCRATCH_BYTES = 8 * BLOCK // WARP  # of dynamic shared memory: a number for each warp
+SCRATCH_BYTES = 8 * 1024 // WARP  # of dynamic shared memory: a number for each warp
 
 
 class Device(NamedTuple):

@@ -1,0 +1,5 @@
+"""Clustering."""
+
+from mlxp.cluster._classes import KMeans
+
+__all__ = ["KMeans"]
