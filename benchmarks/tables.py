@@ -68,6 +68,11 @@ def one_hot():
     return split(X, X @ rng.normal(size=X.shape[1]) > 0, 20_000)
 
 
+def uniform(n_train, n_features, n_test):
+    X = np.random.default_rng(0).random((n_train + n_test, n_features), np.float32)
+    return split(X, X[:, 0] > X[:, 1], n_train)
+
+
 def iris():
     X, y = datasets.load_iris(return_X_y=True)
     return X, X, y, y
@@ -85,6 +90,8 @@ _TABLES = {
     "binary-50k-x-100": binary_columns,
     "one-hot-20k-x-4000": one_hot,
     "friedman-50k-x-20": lambda: friedman(50_000, 20),
+    "uniform-500k-x-3": lambda: uniform(500_000, 3, 50_000),
+    "uniform-50k-x-100": lambda: uniform(50_000, 100, 5000),
     "iris": iris,
 }
 

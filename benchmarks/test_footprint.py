@@ -10,7 +10,7 @@ FIRST_FIT = """
     import time
     import numpy as np
     from benchmarks.test_networks import CNN
-    from mlxp import ensemble, nn
+    from mlxp import cluster, ensemble, neighbors, nn, svm
     X = np.random.default_rng(0).random((300, *{shape}))
     start = time.perf_counter()
     {model}.fit(X, np.arange(300) % 10)
@@ -19,6 +19,9 @@ FIRST_FIT = """
 FIRST_MODELS = {
     "forest": ("ensemble.RandomForestClassifier(2)", (4,)),
     "CNN": ("nn.NetClassifier(CNN, epochs=1)", (28, 28, 1)),
+    "neighbours": ("neighbors.KNeighborsClassifier()", (4,)),
+    "k-means": ("cluster.KMeans()", (4,)),
+    "SVC": ("svm.SVC()", (4,)),
 }
 PEAK_MEMORY = """
     from pathlib import Path
@@ -27,13 +30,19 @@ PEAK_MEMORY = """
     def megabytes(name):
         return int(Path("/proc/self/status").read_text().split(name + ":")[1].split()[0]) / 1024
     X, _, y, _ = tables.load("{table}")
-    fit(X[:300], y[:300])
+    fit(X[:{n_warming}], y[:{n_warming}])
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")
     fit(X, y)
     print(megabytes("VmHWM") - before)
 """
 FOREST = "from {}.ensemble import RandomForestClassifier as F; fit = F(100, n_jobs=-1).fit"
+NEIGHBOURS = (
+    "from {}.neighbors import KNeighborsClassifier as K; "
+    "fit = lambda X, y: K().fit(X, y).predict(X[:2000])"
+)
+KMEANS = "from {}.cluster import KMeans; fit = KMeans(64, max_iter=30).fit"
+SVC = "from {}.svm import SVC; fit = SVC().fit"
 NETWORK = (
     "from benchmarks.test_networks import CASES, make_model; fit = lambda X, y: "
     "make_model('{}', CASES[1], 'numpy', 1).fit(X.reshape(-1, 28, 28, 1), y)"
@@ -67,13 +76,21 @@ def test_first_fit(limit, name, tmp_path):
     [
         ("100 trees", FOREST, "sklearn", "real-100k-x-28"),
         ("100 trees", FOREST, "sklearn", "fashion-mnist-20k"),
+        ("neighbours", NEIGHBOURS, "sklearn", "fashion-mnist-20k"),
+        ("k-means", KMEANS, "sklearn", "fashion-mnist-20k"),
+        ("SVC", SVC, "sklearn", "letter"),
         ("CNN", NETWORK, "PyTorch", "fashion-mnist-20k"),
     ],
     ids=lambda value: value[:20],
 )
 def test_peak_memory(limit, name, setup, peer, table):
+    n_warming = 5000 if name in {"neighbours", "k-means"} else 300  # enough to load every kernel
     ours, theirs = (
-        float(run_script(PEAK_MEMORY.format(setup=setup.format(library), table=table)))
+        float(
+            run_script(
+                PEAK_MEMORY.format(setup=setup.format(library), table=table, n_warming=n_warming)
+            )
+        )
         for library in ("mlxp", peer)
     )
     limit(f"{name} on {table}, added memory against {peer}'s", ours, theirs, "MB")

@@ -1,14 +1,11 @@
 """Trees and forests beside scikit-learn and scikit-learn-intelex, each on every core."""
 
-import timeit
 from typing import NamedTuple
 
 import pytest
 
 from benchmarks import tables
-
-LIBRARIES = {"mlxp": "mlxp", "scikit-learn": "sklearn", "intelex": "sklearnex"}
-WARM_UP_ROWS = 8000
+from benchmarks.timing import LIBRARIES, measure
 
 
 class Case(NamedTuple):
@@ -52,16 +49,6 @@ def make_model(library, case):
     module = pytest.importorskip(f"{LIBRARIES[library]}.{'ensemble' if case.n_trees else 'tree'}")
     forest_parameters = {"n_estimators": case.n_trees, "n_jobs": -1} if case.n_trees else {}
     return getattr(module, case.estimator)(random_state=0, **forest_parameters)
-
-
-def measure(benchmark, name, call, *arrays):
-    """Time as many calls as fit in about a second, at least three if they are not very long."""
-    step = max(1, arrays[0].shape[0] // WARM_UP_ROWS)
-    sample = [array[::step].copy() for array in arrays]
-    seconds = step * min(timeit.repeat(lambda: call(*sample), number=1, repeat=2))
-    benchmark.group = name
-    rounds = min(max(int(1 / seconds), 3 if seconds < 3 else 1), 300)
-    benchmark.pedantic(call, arrays, rounds=rounds)
 
 
 @pytest.fixture(

@@ -69,10 +69,8 @@ def draw_curves(history):
 
 
 def draw_filters(kernel):
-    figure, kernel = (
-        Figure(figsize=(9, 4.6), layout="constrained"),
-        kernel / abs(kernel).max((0, 1, 2)),
-    )
+    figure = Figure(figsize=(9, 4.6), layout="constrained")
+    kernel = kernel / abs(kernel).max((0, 1, 2))
     axes = figure.subplots(4, 8, subplot_kw={"xticks": [], "yticks": []})
     for i, ax in enumerate(axes.flat):
         image = ax.imshow(kernel[:, :, 0, i], cmap="RdBu_r", vmin=-1, vmax=1)

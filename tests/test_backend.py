@@ -11,7 +11,7 @@ import mlxp
 from mlxp import _backend
 from mlxp.ensemble import RandomForestClassifier
 from mlxp.tree import DecisionTreeClassifier
-from tests.support.estimators import data_for
+from tests.support.estimators import data_for, with_weights
 from tests.support.process import python, run_script
 from tests.support.trees import make_table
 
@@ -94,8 +94,17 @@ def test_device_in_gives_device_out(device, model):
     expected = clone(model).fit(X, y).predict(X)
     on_device = mlxp.asarray(X, backend=device)
     for target in y, mlxp.asarray(y, backend=device):
-        model.fit(on_device, target, mlxp.asarray(np.ones(60), backend=device))
-        for method in "predict", "predict_proba", "predict_log_proba", "apply":
+        model.fit(
+            on_device, target, *with_weights(model, mlxp.asarray(np.ones(60), backend=device))
+        )
+        for method in (
+            "predict",
+            "predict_proba",
+            "predict_log_proba",
+            "decision_function",
+            "transform",
+            "apply",
+        ):
             if hasattr(model, method):
                 assert type(getattr(model, method)(on_device)) is type(on_device)
                 assert type(getattr(model, method)(X)) is np.ndarray

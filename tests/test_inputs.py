@@ -10,8 +10,9 @@ from sklearn.utils import get_tags
 
 import mlxp
 from mlxp.ensemble import RandomForestClassifier, RandomForestRegressor
+from mlxp.neighbors import KNeighborsRegressor
 from mlxp.tree import DecisionTreeRegressor
-from tests.support.estimators import data_for
+from tests.support.estimators import data_for, with_weights
 from tests.support.trees import make_table
 
 
@@ -51,8 +52,8 @@ def test_arrays_as_they_come(backend, model, form):
     X, y = data_for(model, n_levels=9)
     X += 4
     given = FORMS[form](X)
-    if type(model).__name__.startswith("MLP") and form in {"uint8", "float16"}:
-        X = X.astype(np.float32)  # A perceptron computes in the precision of its input.
+    if type(model).__name__.startswith(("MLP", "SVR")) and form in {"uint8", "float16"}:
+        X = X.astype(np.float32)  # These compute in the precision of their input.
     expected = clone(model).fit(X, y).predict(X[::-1] + 0.25)
     np.testing.assert_array_equal(model.fit(given, y).predict(X[::-1] + 0.25), expected)
     np.testing.assert_array_equal(model.predict(given), model.predict(X))
@@ -66,7 +67,7 @@ def test_booleans_are_zeros_and_ones(backend, model):
 
 def test_input_is_never_modified(backend, model):
     X, y = data_for(model, missing=0.1 * get_tags(model).input_tags.allow_nan)
-    arrays = X, y, np.arange(60.0)
+    arrays = X, y, *with_weights(model, np.arange(60.0))
     copies = [array.copy() for array in arrays]
     model.fit(*arrays).predict(X)
     np.testing.assert_equal(list(arrays), copies)
@@ -186,18 +187,26 @@ BAD_FITS = {
 }
 
 
+def bad_arguments(model, message):
+    arguments = BAD_FITS[message](*data_for(model))
+    ignores_y = not get_tags(model).target_tags.required and "y " in message
+    if ignores_y or len(arguments) > 2 + len(with_weights(model, None)):
+        pytest.skip("it does not use that argument")
+    return arguments
+
+
 @pytest.mark.parametrize("message", BAD_FITS)
 def test_a_bad_fit_names_its_cause_and_keeps_the_earlier_model(backend, model, message):
     X, y = data_for(model)
     expected = model.fit(X[:, :2], y).predict(X[:, :2])
     with pytest.raises(ValueError, match=message):
-        model.fit(*BAD_FITS[message](X, y))
+        model.fit(*bad_arguments(model, message))
     np.testing.assert_array_equal(model.predict(X[:, :2]), expected)
 
 
 @pytest.mark.parametrize("message", list(BAD_FITS)[:6])
 def test_bad_device_arrays_get_the_same_errors(device, model, message):
-    X, y = BAD_FITS[message](*data_for(model))
+    X, y = bad_arguments(model, message)
     with pytest.raises(ValueError, match=message):
         model.fit(mlxp.asarray(X, backend=device), y)
 
@@ -235,7 +244,8 @@ def test_bad_predictions(backend, model):
 )  # which some estimators give, as scikit-learn's do
 def test_a_column_of_targets_is_one_output(backend, model):
     X, y = data_for(model)
-    assert model.fit(X, y[:, None]).predict(X).shape == (60,)
+    keeps_column = isinstance(model, KNeighborsRegressor)  # as scikit-learn's does
+    assert model.fit(X, y[:, None]).predict(X).shape == ((60, 1) if keeps_column else (60,))
     assert not is_classifier(model) or model.classes_.tolist() == [0, 1, 2]
 
 

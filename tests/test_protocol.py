@@ -56,6 +56,8 @@ def test_pipeline_with_text_columns_in_a_parallel_grid_search():
 
 
 def test_permutation_importance_and_partial_dependence(backend, model):
+    if isinstance(model, KMeans):
+        pytest.skip("it learns no target")
     X, y = data_for(model, 400, 5)
     importances = permutation_importance(model.fit(X, y), X, y, random_state=0).importances_mean
     assert importances.argmax() == 0

@@ -103,10 +103,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         assert best is not None
         if not np.isfinite(best.inertia):
             raise ValueError("The squares of the values in X overflow float64. Scale X down.")
-        self.cluster_centers_, self.labels_ = (
-            best.centres.astype(X.dtype),
-            backend.to_numpy(best.labels),
-        )
+        self.cluster_centers_ = best.centres.astype(X.dtype)
+        self.labels_ = backend.to_numpy(best.labels)
         self.inertia_, self.n_iter_ = float(best.inertia * unit), best.n_iter
         if (n_found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
             warnings.warn(

@@ -1,4 +1,4 @@
-"""Lloyd's iteration. A centre is the mean of its rows, so only rows that change clusters move it."""
+"""Lloyd's iteration. A centre is the mean of its rows, so only those that come or go move it."""
 
 from typing import Any, NamedTuple
 
@@ -19,12 +19,13 @@ class Clustering(NamedTuple):
 def lloyd(table: Table, centres: np.ndarray, max_iter: int, tol: float, verbose: int) -> Clustering:
     """Iterate until no label changes, or the centres' squared shifts add up to `tol` at most."""
     xp, assigner, n_iter = table.backend.xp, table.assigner(remembers=True), 0
-    labels = totals = peaks = None
+    labels: Any = None
+    totals = peaks = np.zeros(len(centres))
     while n_iter < max_iter:
         earlier, labels, n_iter = labels, assigner.assign(centres), n_iter + 1
         if verbose:
             print(f"Iteration {n_iter - 1}, inertia {table.inertia(labels, centres)}.")
-        moved = None if earlier is None else xp.flatnonzero(labels != earlier)
+        moved: Any = None if earlier is None else xp.flatnonzero(labels != earlier)
         if moved is not None and not len(moved):
             break
         start, is_current = centres, False
@@ -54,7 +55,7 @@ def _moved(centres: np.ndarray, sums: np.ndarray, totals: Any) -> np.ndarray:
 
 
 def _fill_empty_clusters(table: Table, labels: Any, centres: np.ndarray) -> tuple[Any, Any, Any]:
-    """Give each the row that is farthest from its centre. Return centres, deviations and weights."""
+    """Give them the rows farthest from their centres. Return centres, deviations and weights."""
     sums, totals, squares = table.deviations(labels, centres)
     if len(empty := np.flatnonzero(totals == 0)):
         squares = table.backend.to_numpy(squares) * (table.host_weights > 0)

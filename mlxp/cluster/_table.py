@@ -20,11 +20,11 @@ class Table:
         return self.backend.to_numpy(self.X[self.backend.asarray(numbers)])
 
     def assigner(self, remembers: bool = False) -> Any:
-        """What labels the rows. One that remembers is quicker for centres that have barely moved."""
+        """What labels the rows. One that remembers is quicker when centres barely move."""
         return self.backend.kernels.Assigner(self.X, self.space, remembers)
 
     def deviations(self, labels: Any, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
-        """Each cluster's weighted sum of (row - centre), its weight, and each row's square of that."""
+        """Each cluster's weighted sum of (row - centre), its weight, and each row's square."""
         rows = self.backend.xp.arange(len(labels))
         sums, squares = self.backend.kernels.sum_deviations(
             self.X, rows, labels, self.weights, centres

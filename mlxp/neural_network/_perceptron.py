@@ -204,10 +204,8 @@ class Perceptron(NetModel):
             runner.values[...] = backend.asarray(weights)
             with trainer.running(self.n_jobs, n_rows):
                 loss = trainer.find_gradients(n_rows)
-            gradient, kernels = (
-                backend.to_numpy(runner.changes).astype(float),
-                weights[: runner.n_decayed],
-            )
+            gradient = backend.to_numpy(runner.changes).astype(float)
+            kernels = weights[: runner.n_decayed]
             gradient[: len(kernels)] += decay * kernels
             return loss + decay / 2 * float((kernels * kernels).sum()), gradient
 

@@ -74,10 +74,8 @@ class _NetEstimator(NetModel):
         Nothing is changed, and weight decay is left out.
         """
         self._check_fitted()
-        data, nodes = (
-            self._check_data(X, y, sample_weight),
-            _graph.trace(self.net_, self.input_shape_),
-        )
+        data = self._check_data(X, y, sample_weight)
+        nodes = _graph.trace(self.net_, self.input_shape_)
         self._choose_loss(nodes, _graph.last_shape(nodes, self.input_shape_))
         trainer = self._trainer(self._select_backend(X), nodes, data)
         with trainer.running(self.n_jobs, len(data.rows)):
@@ -115,10 +113,8 @@ class _NetEstimator(NetModel):
             if len(parts) not in (2, 3):
                 raise ValueError("validation_data must be (X, y) or (X, y, sample_weight).")
             held_out = self._check_data(*parts)
-        n_epochs, n_batches = (
-            1 if is_partial else self.epochs,
-            -(-len(trainer.data.rows) // self.batch_size),
-        )
+        n_epochs = 1 if is_partial else self.epochs
+        n_batches = -(-len(trainer.data.rows) // self.batch_size)
         stepper = self._stepper(
             trainer, self.optimizer or Adam(), None if is_partial else n_epochs * n_batches
         )

@@ -133,11 +133,9 @@ def count_products(nodes: Sequence[Node]) -> int:
 
 def summarise(nodes: Sequence[Node], input_shape: Shape) -> str:
     """A table of each layer's output shape and number of weights."""
-    rows, total, trained = (
-        [("", "layer", "output", "weights"), ("", "input", str(input_shape), "")],
-        0,
-        0,
-    )
+    rows = [("", "layer", "output", "weights"), ("", "input", str(input_shape), "")]
+    total = 0
+    trained = 0
     for node in all_nodes(nodes):
         sizes = {name: math.prod(shape) for name, (shape, _) in node.declared.items()}
         total += (count := sum(sizes.values()))

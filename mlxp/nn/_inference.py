@@ -51,10 +51,8 @@ def measure_normalizations(
             raise ValueError(
                 f"Layer {node.position} is inside a branch, so it needs its mean and variance."
             )
-        runner, width = (
-            Runner(nodes[:index], samples.shape, dtype, backend),
-            len(node.layer.weights["mean"]),
-        )
+        runner = Runner(nodes[:index], samples.shape, dtype, backend)
+        width = len(node.layer.weights["mean"])
         origin: Any = None
         count, total, squares = 0, 0.0, 0.0
         for x in _batches(runner, samples, rows):

@@ -111,10 +111,8 @@ class Conv2D(_Linear):
             saved["filters"] = engine.prepare_filters(
                 saved["shape"], context.weights["kernel"], id(context)
             )
-        bias, choices = (
-            context.weights.get("bias", context.nothing),
-            choices_for(y, context.pool, context),
-        )
+        bias = context.weights.get("bias", context.nothing)
+        choices = choices_for(y, context.pool, context)
         engine.convolve(saved["shape"], x, saved["filters"], bias, context.activation, y, choices)
         return y
 

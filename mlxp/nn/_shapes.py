@@ -34,11 +34,9 @@ def count_channels(shape: Shape) -> int:
 
 def slide(shape: Shape, size: Any, strides: Any, padding: Any) -> Window:
     """The window over an image. "same" puts an odd line of padding last, as Keras does."""
-    sides, sizes, steps = (
-        as_image(shape)[:2],
-        pair(size, "the window's size"),
-        pair(strides, "strides"),
-    )
+    sides = as_image(shape)[:2]
+    sizes = pair(size, "the window's size")
+    steps = pair(strides, "strides")
     if padding == "same":
         counts = [-(-side // step) for side, step in zip(sides, steps, strict=True)]
         before = [max(0, (counts[i] - 1) * steps[i] + sizes[i] - sides[i]) // 2 for i in (0, 1)]

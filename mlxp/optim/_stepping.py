@@ -37,12 +37,10 @@ class Stepper:
         n_steps_to_come: int | None,
     ) -> None:
         optimizer._validate_params()
-        self._optimizer, self._backend, self._engine, self._layout = (
-            optimizer,
-            backend,
-            engine,
-            layout,
-        )
+        self._optimizer = optimizer
+        self._backend = backend
+        self._engine = engine
+        self._layout = layout
         shape, dtype = (optimizer._n_moments, len(weights)), engine.dtype
         self._moments = engine.zeros(math.prod(shape), dtype).reshape(shape)
         self.n_steps, state = 0, getattr(optimizer, "state_", None)

@@ -27,8 +27,8 @@ class SVC(ClassifierMixin, SupportVectorModel):
     C : float, default=1.0
         The cost of a unit of margin violation. Sample and class weights multiply it.
     kernel : "rbf", "linear", "poly", "sigmoid", "precomputed" or callable, default="rbf"
-        exp(-γ‖x - z‖²), x·z, (γ x·z + coef0)^degree, or tanh(γ x·z + coef0). With "precomputed", `X`
-        holds the values with each training row. A callable makes those from two NumPy arrays.
+        exp(-γ‖x - z‖²), x·z, (γ x·z + coef0)^degree, or tanh(γ x·z + coef0). With "precomputed",
+        `X` holds the values with each training row. A callable makes those from two NumPy arrays.
     degree : int, default=3
     gamma : "scale", "auto" or float, default="scale"
         "auto" is 1 / n_features, and "scale" divides that by `X.var()`.
@@ -188,10 +188,8 @@ class SVR(RegressorMixin, SupportVectorModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the dual problem."""
         backend, X = self._start_fit(X)
-        y, bounds = (
-            _one_output(self, y, len(X), np.float64)[:, 0],
-            _bounds(self.C, sample_weight, np.ones(len(X))),
-        )
+        y = _one_output(self, y, len(X), np.float64)[:, 0]
+        bounds = _bounds(self.C, sample_weight, np.ones(len(X)))
         rows = np.flatnonzero(bounds)
         offset = np.partition(y[rows], len(rows) // 2)[len(rows) // 2]  # so that nothing cancels
         problem = np.array([0, len(rows)]), rows, y[rows] - offset, -bounds[rows], bounds[rows]
@@ -202,10 +200,8 @@ class SVR(RegressorMixin, SupportVectorModel):
             solution.beta[None, support],
             np.zeros((1, 1), np.int64),
         )
-        self.n_iter_, solution = (
-            int(solution.n_steps[0]),
-            solution._replace(intercepts=solution.intercepts + offset),
-        )
+        self.n_iter_ = int(solution.n_steps[0])
+        solution = solution._replace(intercepts=solution.intercepts + offset)
         self._keep_solution(backend, X, Expansion(rows[support], *layout), solution)
         return self
 

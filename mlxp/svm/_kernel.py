@@ -62,7 +62,7 @@ def _checked(kernel: Kernel) -> Kernel:
 def _largest_entry(backend: Backend, K: Any) -> float:
     if K.shape[0] != K.shape[1]:
         raise ValueError(
-            f"Precomputed matrix must be a square matrix. Input is a {K.shape[0]}x{K.shape[1]} matrix."
+            f"Precomputed matrix must be a square matrix, but is {K.shape[0]}x{K.shape[1]}."
         )
     step = -(-len(K) // _SAMPLE_ROWS)
     sample = backend.to_numpy(K[::step, ::step])

@@ -73,17 +73,13 @@ class SupportVectorModel(Estimator):
         """`terms.rows` holds row numbers. This sets all attributes but the signed ones."""
         if not (np.isfinite(terms.factors).all() and np.isfinite(solution.intercepts).all()):
             raise ValueError("The dual coefficients are not finite. Scale X and y, or lower C.")
-        self.support_, self.n_support_ = (
-            terms.rows.astype(np.int32),
-            np.diff(terms.starts).astype(np.int32),
-        )
+        self.support_ = terms.rows.astype(np.int32)
+        self.n_support_ = np.diff(terms.starts).astype(np.int32)
         self.support_vectors_ = np.empty((0, 0))
         if self._kernel_.function.kind != PRECOMPUTED:
             self.support_vectors_ = backend.to_numpy(X[backend.asarray(terms.rows)])
-        self._terms_, self._offsets_ = (
-            terms._replace(rows=self.support_vectors_),
-            solution.intercepts,
-        )
+        self._terms_ = terms._replace(rows=self.support_vectors_)
+        self._offsets_ = solution.intercepts
         self._needs_float64_ = not solution.float32_errors.max() < self.tol
         self.dual_coef_, self.intercept_ = terms.factors, solution.intercepts
         if self._is_linear_:

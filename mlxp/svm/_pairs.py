@@ -1,6 +1,6 @@
 """One class against one: the problems, LIBSVM's layout of their solutions, and the vote.
 
-Pairs are in the order (0, 1), (0, 2), ... (1, 2), ..., and a pair's first class is its positive one.
+Pairs are in the order (0, 1), (0, 2), ... (1, 2), ..., and the first class is the positive one.
 A class's *opponents* are the other classes, in order.
 """
 
@@ -26,13 +26,12 @@ def solve_pairs(
     members, (first, second) = np.split(used, sizes.cumsum()[:-1]), np.triu_indices(n_classes, 1)
     # A class with no weight loses to any that has some.
     intercepts = np.sign(sizes[first]) - np.sign(sizes[second]).astype(float)
-    results = Solution(
-        np.empty(0), intercepts, np.zeros(len(first), np.int64), *np.zeros((2, len(first)))
-    )
-    factors, pairs = (
-        np.zeros((n_classes - 1, len(codes))),
-        np.flatnonzero(sizes[first] * sizes[second]),
-    )
+    n_steps = np.zeros(len(first), np.int64)
+    gaps = np.zeros(len(first))
+    errors = np.zeros(len(first))
+    results = Solution(np.empty(0), intercepts, n_steps, gaps, errors)
+    factors = np.zeros((n_classes - 1, len(codes)))
+    pairs = np.flatnonzero(sizes[first] * sizes[second])
     batch_size = max(1, min(_BATCH_PAIRS, _BATCH_VARIABLES // (2 * sizes.max())))
 
     for start in range(0, len(pairs), batch_size):
@@ -42,11 +41,11 @@ def solve_pairs(
         targets = np.tile([1.0, -1.0], len(batch)).repeat(lengths)
         limits, starts = targets * bounds[rows], np.append(0, lengths.cumsum()[1::2])
         solution = solve((starts, rows, targets, np.minimum(limits, 0), np.maximum(limits, 0)))
-        factors[(sides[:, ::-1] - [1, 0]).ravel().repeat(lengths), rows] = solution.beta
+        factors[(sides[:, ::-1] - np.array([1, 0])).ravel().repeat(lengths), rows] = solution.beta
         for whole, part in zip(results[1:], solution[1:], strict=True):
             whole[batch] = part
 
-    support = used[factors.any(axis=0)[used]]
+    support = used[np.count_nonzero(factors, axis=0)[used] > 0]
     outputs = np.empty((n_classes, n_classes - 1), np.int64)
     outputs[first, second - 1] = outputs[second, first] = np.arange(len(first))
     starts = np.searchsorted(codes[support], np.arange(n_classes + 1))

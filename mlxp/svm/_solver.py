@@ -10,7 +10,7 @@ import numpy as np
 
 from mlxp._backend import Backend
 from mlxp.svm._kernel import Kernel
-from mlxp_kernels.common.smo import BLOCKED, Duals, Rules
+from mlxp_kernels.common.smo import BLOCKED, Duals, Rules, is_free
 
 _MARGIN = 0.1  # of tol, which is left to rounding
 _ROUGHEST_FLOAT32 = 1e4  # beyond this, float32 would not bring the gap below its start
@@ -40,9 +40,11 @@ def solve(
     backend: Backend, kernel: Kernel, X: Any, problems: tuple[np.ndarray, ...], settings: Settings
 ) -> Solution:
     """`problems` holds the first five fields of `Duals`, on the host. None is empty."""
-    starts, rows, targets = problems[:3]
+    starts, rows, targets, lower, upper = problems
     counts = np.zeros(len(starts) - 1, np.int64), np.zeros(len(starts) - 1)
-    duals = Duals(*problems, np.zeros(len(rows)), np.zeros(len(rows)), *counts)
+    duals = Duals(
+        starts, rows, targets, lower, upper, np.zeros(len(rows)), np.zeros(len(rows)), *counts
+    )
     finest = 4 * float(np.finfo(float).eps * abs(targets).max())
     max_steps = max(_MOST_STEPS, 100 * len(X)) if settings.max_iter < 0 else int(settings.max_iter)
     tol, max_rounds = max(settings.tol * (1 - _MARGIN), finest), _MOST_ROUNDS + len(X)
@@ -85,14 +87,14 @@ def _norms(duals: Duals) -> np.ndarray:
 
 
 def _intercepts(duals: Duals, epsilon: float) -> np.ndarray:
-    """Each free variable gives the intercept. With none, it lies between the gains and the losses."""
+    """Any free variable gives it. With none, it lies between the gains and the losses."""
     beta, starts = duals.beta, duals.starts[:-1]
     gains = duals.residuals + np.where(beta < 0, epsilon, -epsilon)
     losses = duals.residuals + np.where(beta > 0, -epsilon, epsilon)
     can_rise, can_fall = beta < duals.upper, beta > duals.lower
     best = np.maximum.reduceat(np.where(can_rise, gains, -BLOCKED), starts)
     least = np.minimum.reduceat(np.where(can_fall, losses, BLOCKED), starts)
-    is_free = can_rise & can_fall & (beta != 0)
-    n_free = np.add.reduceat(is_free, starts)
-    means = np.add.reduceat(gains * is_free, starts) / np.maximum(n_free, 1)
+    free = is_free(beta, duals.lower, duals.upper)
+    n_free = np.add.reduceat(free, starts)
+    means = np.add.reduceat(gains * free, starts) / np.maximum(n_free, 1)
     return np.where(n_free > 0, means, (best + least) / 2)

@@ -116,10 +116,8 @@ def test_cosine(backend):
 
 def test_without_a_query_a_row_is_not_its_own_neighbour(backend):
     X = awkward("ties", 300, 2)
-    model, matrix = (
-        NearestNeighbors(n_neighbors=4).fit(X),
-        distances(X, X) + np.diag([np.inf] * 300),
-    )
+    model = NearestNeighbors(n_neighbors=4).fit(X)
+    matrix = distances(X, X) + np.diag([np.inf] * 300)
     assert_nearest(model.kneighbors(), matrix)
     assert model.kneighbors_graph().toarray().sum(axis=1).tolist() == [4] * 300
     np.testing.assert_array_equal(model.radius_neighbors_graph().toarray(), matrix <= 1)

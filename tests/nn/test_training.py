@@ -67,10 +67,8 @@ def test_moons_and_stripes_are_learned(backend):
 def test_the_gradients_of_each_loss_match_central_differences(backend, model, y):
     X, weights = MOONS[0][:6], np.arange(6)
     model.set_params(net=[nn.Dense()], epochs=0, dtype="float64", random_state=0).fit(X, y)
-    (kernel, bias), gradient = (
-        model.net_.get_weights(),
-        model.loss_and_gradients(X, y, weights)[1][0],
-    )
+    kernel, bias = model.net_.get_weights()
+    gradient = model.loss_and_gradients(X, y, weights)[1][0]
     for index in np.ndindex(kernel.shape):
         step, sides = np.zeros_like(kernel), []
         for step[index] in 1e-6, -1e-6:

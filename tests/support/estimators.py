@@ -1,6 +1,7 @@
 """Every estimator, small and seeded, for the tests that all must pass."""
 
 from sklearn.base import is_classifier
+from sklearn.utils.validation import has_fit_parameter
 
 from mlxp import cluster, ensemble, neighbors, nn, svm, tree
 from mlxp.neural_network import MLPClassifier, MLPRegressor
@@ -32,6 +33,11 @@ PAIRWISE = [
 ]
 ESTIMATORS = TREES + NETWORKS + PAIRWISE  # each predicts
 OTHERS = [neighbors.NearestNeighbors()]
+
+
+def with_weights(model, weights):
+    """The last arguments of `fit`."""
+    return [weights] if has_fit_parameter(model, "sample_weight") else []
 
 
 def data_for(model, n_rows=60, n_features=4, **options):

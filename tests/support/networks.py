@@ -66,10 +66,8 @@ def reference(layer, x):
 
 
 def with_random_weights(layers, shape, dtype=np.float64):
-    net, rng = (
-        nn.Sequential(layers).build(shape, dtype=dtype, random_state=0),
-        np.random.default_rng(0),
-    )
+    net = nn.Sequential(layers).build(shape, dtype=dtype, random_state=0)
+    rng = np.random.default_rng(0)
     net.set_weights([w + (w.ndim == 1) * rng.random(w.shape) / 2 for w in net.get_weights()])
     return net
 

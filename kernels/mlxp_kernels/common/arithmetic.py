@@ -50,7 +50,7 @@ def _tagged_scalar(value: Any, index: Any) -> Any:
 
 
 @helper
-def tag_of(value: float) -> int:
+def tag_of(value: float) -> Any:
     """The index in a `tagged` number."""
     return np.float64(value).view(np.int64) & TAG_BITS
 

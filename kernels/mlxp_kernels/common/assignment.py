@@ -14,7 +14,7 @@ _FOUR, _EIGHT = np.float32(4), np.float32(8)
 
 
 def slack_with(centres: Any, space: Space) -> np.float32:
-    """`slack_for` these centres. If one overflows float32 it is infinite, so all rows are settled."""
+    """`slack_for` these centres, or infinity if one overflows float32: then no bound counts."""
     with np.errstate(over="ignore"):
         fits = abs(centres - space.centre).max() * space.scale < 1e10
     return slack_for(SQUARES, centres.shape[1]) if fits else _INFINITY

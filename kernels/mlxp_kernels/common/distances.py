@@ -84,8 +84,9 @@ def scattered(turn: int, count: int) -> int:
 
 @helper
 def bound_term(fold: int, slack: Any, squared_norm: Any) -> Any:
-    """A row's part of a lower bound: two rows' terms, plus their folded sum or less twice their dot.
+    """A row's part of a lower bound.
 
+    The bound is two rows' terms, less twice their dot product or plus their folded differences.
     A row too large for float32 rules nothing out.
     """
     if fold == SQUARES:

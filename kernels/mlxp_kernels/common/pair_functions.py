@@ -31,7 +31,7 @@ class PairFunction(NamedTuple):
 
 
 class Expansion(NamedTuple):
-    """Weighted sums of kernel values. Row t of group g adds `factors[i, t]` to sum `outputs[g, i]`."""
+    """Sums of kernel values. Row t of group g has `factors[i, t]` in sum `outputs[g, i]`."""
 
     rows: Any
     starts: Any  # of each group's rows, and then their end

@@ -3,9 +3,9 @@
     minimise  ½ βᵀKβ - yᵀβ + ε‖β‖₁   subject to  Σβ = 0  and  lower ≤ β ≤ upper
 
 A classifier has y = ±1, ε = 0 and one bound at 0; a regressor has bounds ±C. With the residuals
-r = y - Kβ, raising βᵢ gains at the rate rᵢ + `rise`, and lowering βⱼ loses at rⱼ + `fall`. The *gap*
-is the best gain less the least loss; the KKT conditions hold where it is not positive. Pairs are
-chosen by second-order gain (Fan, Chen and Lin, 2005).
+r = y - Kβ, raising βᵢ gains at the rate rᵢ + `rise`, and lowering βⱼ loses at rⱼ + `fall`.
+The *gap* is the best gain less the least loss; the KKT conditions hold where it is not positive.
+Pairs are chosen by second-order gain (Fan, Chen and Lin, 2005).
 """
 
 import math
@@ -110,8 +110,8 @@ def round_goal(
 def cutoff_search(count_from: Any) -> Any:
     """Make `cutoffs(scores, quota)` from the helper `count_from(scores, least)`.
 
-    Scores are at most 1, and the positive ones are candidates. To fill the quota with the best, take
-    those from the first cutoff, and then those from the second.
+    Scores are at most 1, and the positive ones are candidates. To fill the quota with the best,
+    take those from the first cutoff, and then those from the second.
     """
 
     def cutoffs(scores: Any, quota: int) -> tuple[float, float]:

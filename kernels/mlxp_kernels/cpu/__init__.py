@@ -14,19 +14,19 @@ from mlxp_kernels.cpu.svm import solve_duals
 from mlxp_kernels.cpu.threads import run
 
 __all__ = [
+    "Assigner",
     "Engine",
+    "NeighbourIndex",
+    "bulk_type",
     "count_draws",
     "find_leaves",
     "grow_trees",
-    "rank_columns",
-    "run",
-    "Assigner",
-    "sum_deviations",
-    "NeighbourIndex",
-    "bulk_type",
     "kernel_sums",
     "pair_matrix",
+    "rank_columns",
+    "run",
     "solve_duals",
+    "sum_deviations",
     "sum_leaves",
     "trees_per_batch",
 ]

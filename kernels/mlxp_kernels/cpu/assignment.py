@@ -65,14 +65,10 @@ class Assigner:
 
     def assign(self, centres: Any) -> Any:
         """The labels. `centres` is a float64 array on the host."""
-        (k, depth), points = (
-            centres.shape,
-            room_for(read_only(centres.copy()), *centres.shape, "f4"),
-        )
-        packed, terms = (
-            aligned_zeros(padded(k) * depth, np.float32),
-            np.full(padded(k), np.inf, "f4"),
-        )
+        k, depth = centres.shape
+        points = room_for(read_only(centres.copy()), len(centres), centres.shape[1], np.float32)
+        packed = aligned_zeros(padded(k) * depth, np.float32)
+        terms = np.full(padded(k), np.inf, "f4")
         drifts = np.zeros(padded(len(self._earlier)), np.float32)
         with np.errstate(over="ignore"):
             ready = _Centres(
@@ -160,7 +156,7 @@ def _measure_all(
     labels: Any,
 ) -> None:
     """With a lane for each row."""
-    (k, depth), norms = centres.rounded.shape, centres.points.norms
+    k, depth = centres.rounded.shape
     for start in range(first, last, _BLOCK):
         count, block = min(_BLOCK, last - start), room
         if len(kept[0]):
@@ -169,10 +165,8 @@ def _measure_all(
             for i in range(count):
                 block.rows[i] = start + i
             pack(space, block, 0, count, dots)
-        rows, panels = (
-            Rows(centres.points.values, line(k, padded(depth))),
-            Panels(block.values, LANES, depth * LANES),
-        )
+        rows = Rows(centres.points.values, line(k, padded(depth)))
+        panels = Panels(block.values, LANES, depth * LANES)
         multiply(rows, line(depth, 1), panels, Rows(dots, line(k, _BLOCK)), padded(count), False)
         for i in range(0, count, LANES):
             terms = bound_term(SQUARES, centres.slack, load(block.norms, i))
@@ -182,10 +176,8 @@ def _measure_all(
                 bounds = centre_bound(terms, centres.terms[c], load(dots, c * _BLOCK + i))
                 store(dots, c * _BLOCK + i, bounds)
                 higher = where(bounds < least, least, bounds)
-                second, best = (
-                    where(higher < second, higher, second),
-                    where(bounds < least, c, best),
-                )
+                second = where(higher < second, higher, second)
+                best = where(bounds < least, c, best)
                 least = where(bounds < least, bounds, least)
             most = contest_limit(least, centres.slack, load(block.norms, i))
             write(labels, start + i, count - i, best)
@@ -213,13 +205,11 @@ def _measure_some(
     labels: Any,
 ) -> int:
     """With a lane for each centre. Return how many rows were measured against all of them."""
-    depth, width, n_measured, row, drifts = (
-        len(space.centre),
-        len(centres.terms),
-        0,
-        first,
-        centres.drifts,
-    )
+    depth = len(space.centre)
+    width = len(centres.terms)
+    n_measured = 0
+    row = first
+    drifts = centres.drifts
     shared_drifts = filled(drifts, 0)
     for c in range(0, len(drifts), LANES):
         shared_drifts = where(load(drifts, c) > shared_drifts, load(drifts, c), shared_drifts)
@@ -244,10 +234,8 @@ def _measure_some(
                     )
             row, count = row + 1, count + (not is_spared)
         stage(space, points, count)
-        rows, panels = (
-            Rows(points.values, line(count, padded(depth))),
-            Panels(centres.packed, LANES, depth * LANES),
-        )
+        rows = Rows(points.values, line(count, padded(depth)))
+        panels = Panels(centres.packed, LANES, depth * LANES)
         multiply(rows, line(depth, 1), panels, Rows(dots, line(count, width)), width, False)
         for i in range(count):
             labels[points.rows[i]] = _choose(
@@ -258,9 +246,9 @@ def _measure_some(
 
 
 @routine
-def _tighten(scale: float, centres: _Centres, row: Any, label: int, upper: Any, lower: Any) -> bool:
+def _tighten(scale: float, centres: _Centres, row: Any, label: Any, upper: Any, lower: Any) -> bool:
     """Measure the row's own centre, then each that might be nearer, and tell whether none is."""
-    error, n_left = centres.slack * 1.0, len(centres.terms) // 4
+    error, n_left = np.float64(centres.slack), len(centres.terms) // 4
     own = estimate(SQUARES, row, centres.rounded[label])
     if not 1e-25 < own < 1e30:
         return False
@@ -287,16 +275,12 @@ def _choose(centres: _Centres, points: Points, i: int, dots: Any, bounds: _Bound
         values = centre_bound(load(centres.terms, c), term, load(dots, c))
         store(dots, c, values)
         second = where(values < least, least, where(values < second, values, second))
-        best, least = (
-            where(values < least, lane_numbers() + c, best),
-            where(values < least, values, least),
-        )
+        best = where(values < least, lane_numbers() + c, best)
+        least = where(values < least, values, least)
     lowest = smallest(least)
     label = smallest(where(least == lowest, best, len(centres.rounded) - 1))
-    most, others = (
-        contest_limit(lowest, centres.slack, points.norms[i]),
-        where(best == label, second, least),
-    )
+    most = contest_limit(lowest, centres.slack, points.norms[i])
+    others = where(best == label, second, least)
     if lane_bits(others > most) != ALL_LANES:
         bounds.upper[row] = np.inf  # so that the row is measured again
         return _settle(points.X[row], centres.points.X, dots[::1], most)

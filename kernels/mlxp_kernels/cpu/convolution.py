@@ -121,10 +121,8 @@ class Convolver:
         stage, filters, wide = plan.stage, weights.ravel(), plan.stage.outputs.pixel_stride
         if dx.size:  # The direct method takes a whole row of the window at a time.
             n_taps = height * width if plan.filter_size else height
-            n_columns, transposed = (
-                weights.size // (n_taps * n_filters),
-                Strided(filters, 1, n_filters),
-            )
+            n_columns = weights.size // (n_taps * n_filters)
+            transposed = Strided(filters, 1, n_filters)
             filters = self._prepare(shape, "transposed", n_taps, n_filters, n_columns, transposed)
         parts = sums = self._rows("dw", dw.size // n_filters * wide)
         if plan.filter_size and dw.size:
@@ -223,10 +221,8 @@ def _over_outputs(formula: Any) -> Any:
         height, width = pool.out_height, pool.out_width
         grid, origin = (count, height, width, filters), start * height * width * filters
         pixels, channels = (0, count * height * width), (0, filters)
-        none, halving = (
-            Window(1, 1, 1, 1, 0, 0, height, width, True),
-            Window(2, 2, 2, 2, 0, 0, height, width, True),
-        )
+        none = Window(1, 1, 1, 1, 0, 0, height, width, True)
+        halving = Window(2, 2, 2, 2, 0, 0, height, width, True)
         if pool[:4] == none[:4]:
             visit(grid, pixels, channels, origin, (source, stage.outputs, none, *others))
         elif pool[:4] == halving[:4] and pool.fits:

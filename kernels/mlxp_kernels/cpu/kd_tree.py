@@ -163,11 +163,9 @@ def _rough_median(keys: Any, sample: Any) -> Any:
 def _partition(values: Any, keys: Any, pivot: Any, ties_go_left: bool, scratch: Any) -> int:
     left, right, n_left, n_right, count = scratch[0], scratch[1], 0, 0, len(keys)
     for i in range(0, count, LANES):
-        own, key, inside = (
-            read(values, i, count - i),
-            read(keys, i, count - i),
-            lane_numbers() < count - i,
-        )
+        own = read(values, i, count - i)
+        key = read(keys, i, count - i)
+        inside = lane_numbers() < count - i
         goes_left = (key <= pivot if ties_go_left else key < pivot) & inside
         n_left = store_chosen(left, n_left, own, goes_left)
         n_right = store_chosen(right, n_right, own, goes_left ^ inside)

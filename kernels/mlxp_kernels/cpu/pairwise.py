@@ -174,10 +174,8 @@ def _pack(space: Space, points: Points, count: int, scratch: Any) -> None:
 def pair_matrix(function: PairFunction, space: Space, X: Any, Y: Any, dtype: Any) -> Any:
     """The matrix of `function` between the rows of X and of Y, computed in `dtype`."""
     X, out = read_only(X), np.empty((len(X), len(Y)), dtype)
-    b, work = (
-        _packed(space, read_only(Y), np.arange(len(Y)), dtype),
-        nanoseconds(len(X) * padded(len(Y)), X.shape[1]),
-    )
+    b = _packed(space, read_only(Y), np.arange(len(Y)), dtype)
+    work = nanoseconds(len(X) * padded(len(Y)), X.shape[1])
 
     def task(rows: range) -> None:
         a, block = room_for(X, CHUNK, X.shape[1], dtype), new_block(dtype, len(b.rows))

@@ -102,16 +102,12 @@ def _working_set_size(n_variables: int, is_wide: bool) -> int:
 
 
 def _new_workspace(source: Source, rows: Any, width: int, n_members: int) -> _Workspace:
-    X, depth, dtype, stride = (
-        source.X,
-        len(source.space.centre),
-        source.dtype,
-        padded(width) + LANES,
-    )
-    everyone, reals = (
-        room_for(X, len(rows), depth, dtype),
-        aligned_zeros(7 * stride, "f8").reshape(7, -1),
-    )
+    X = source.X
+    depth = len(source.space.centre)
+    dtype = source.dtype
+    stride = padded(width) + LANES
+    everyone = room_for(X, len(rows), depth, dtype)
+    reals = aligned_zeros(7 * stride, "f8").reshape(7, -1)
     everyone.rows[: len(rows)] = rows
     block = new_block(dtype, len(everyone.rows))
     blocks = aligned_zeros(n_members * max(len(block.values), LANES * padded(depth)), dtype)
@@ -121,7 +117,9 @@ def _new_workspace(source: Source, rows: Any, width: int, n_members: int) -> _Wo
         room_for(X, width, depth, dtype),
         Variables(*reals[:4]),
         Block(aligned_zeros(width * stride, dtype), np.arange(width) * stride),
-        *np.zeros((3, width), np.int64),
+        np.zeros(width, np.int64),
+        np.zeros(width, np.int64),
+        np.zeros(width, np.int64),
         np.zeros(width, dtype),
         np.empty((2, len(everyone.rows)), np.float32),
         reals[4:],
@@ -280,9 +278,7 @@ def _locate(cache: RowCache, work: _Workspace, n_picks: int) -> None:
 @helper
 def _copy_from(cache: RowCache, work: _Workspace, count: int) -> None:
     for t in range(count):
-        row, into = (
-            cache.values[start_of(cache, work.chosen[t]) :],
-            work.K.values[work.K.starts[t] :],
-        )
+        row = cache.values[start_of(cache, work.chosen[t]) :]
+        into = work.K.values[work.K.starts[t] :]
         for u in range(count):
             into[u] = row[np.uint64(work.chosen[u])]

@@ -25,7 +25,7 @@ def new_cache(n_variables: int, least_slots: int, dtype: Any, n_bytes: float) ->
     stride = padded(n_variables) + LANES
     n_slots = min(n_variables, int(n_bytes / (stride * np.dtype(dtype).itemsize)))
     n_slots *= n_slots >= min(least_slots, n_variables)
-    tables = np.full(n_variables, -1), *np.full((2, n_slots), -1)
+    tables = np.full(n_variables, -1), np.full(n_slots, -1), np.full(n_slots, -1)
     return RowCache(np.empty(n_slots * stride, dtype), stride, *tables, np.zeros(1, np.int64))
 
 
@@ -49,10 +49,8 @@ def reserve(cache: RowCache, variables: Any, turn: int, missing: Any) -> int:
             if cache.uses[slot] != turn:
                 if cache.owners[slot] >= 0:
                     cache.slots[cache.owners[slot]] = -1
-                cache.slots[variables[t]], cache.owners[slot], cache.uses[slot] = (
-                    slot,
-                    variables[t],
-                    turn,
-                )
+                cache.slots[variables[t]] = slot
+                cache.owners[slot] = variables[t]
+                cache.uses[slot] = turn
                 missing[n_missing], n_missing = t, n_missing + 1
     return n_missing

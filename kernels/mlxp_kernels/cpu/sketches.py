@@ -1,8 +1,8 @@
 """Sketches: the short forms of rows on which the register tile bounds their distances.
 
-A sketch is the row in float32, or for Euclidean bounds in int16 with a scale of its own. Where a few
-directions hold most of the variance, it has only the coordinates along those and the length of the
-rest. That never makes two rows farther apart.
+A sketch is the row in float32, or for Euclidean bounds in int16 with a scale of its own. Where
+a few directions hold most of the variance, it has only the coordinates along those and the length
+of the rest. That never makes two rows farther apart.
 """
 
 import math
@@ -25,7 +25,7 @@ _CHUNK = 48  # rows that are sketched at a time
 _RADIUS = 32_000  # of a sketch in int16: it fits, and the dot product of two fits in int32
 _DEPTHS = 8, 12, 16, 24, 32, 48, 64, 96, 128, 192  # that are tried
 SAMPLE_ROWS, _TRIAL_QUERIES = 1024, 48
-# In float32 products on the tile: a coordinate of a sketch; a pair that is checked, and its columns.
+# In float32 products: a coordinate of a sketch; a pair that is checked, and each of its columns.
 _DEPTH_COST, _CHECK_COST, _COLUMN_COST = 0.6, 1500, 12
 
 
@@ -64,10 +64,8 @@ def make_sketcher(space: Space, fold: int, basis: Any) -> Sketcher:
     slack = slack_for(fold, depth)
     if basis is not None:  # Each coordinate then has the error of a whole sum.
         depth = basis.shape[1] + 1
-        slack, panels = (
-            np.float32(slack * 2 * depth**0.5),
-            np.zeros((len(basis), padded(depth)), "f4"),
-        )
+        slack = np.float32(slack * 2 * depth**0.5)
+        panels = np.zeros((len(basis), padded(depth)), "f4")
         panels[:, : depth - 1] = basis
         packed = panels.reshape(len(basis), -1, LANES).swapaxes(0, 1).ravel()
     if fold != SQUARES:
@@ -110,10 +108,8 @@ def _pack(sketcher: Sketcher, room: Room, first: int, last: int, packed: Sketche
             room.staged.words, count, sketcher.n_words, packed.words[start * sketcher.n_words :]
         )
         for i in range(count):
-            packed.terms[start + i], packed.scales[start + i] = (
-                room.staged.terms[i],
-                room.staged.scales[i],
-            )
+            packed.terms[start + i] = room.staged.terms[i]
+            packed.scales[start + i] = room.staged.scales[i]
 
 
 @routine
@@ -183,11 +179,9 @@ def best_basis(X: Any, space: Space, metric: Metric, k: int, n_queries: int) -> 
     _stage(space, points, len(points.rows))
     sample = points.values.reshape(len(points.rows), -1)[:, :depth]
     sample[~(points.norms < 1e4 * depth)] = 0  # An outlier would take up a direction, or overflow.
-    sizes, trial, n = (
-        [size for size in _DEPTHS if size < 0.8 * depth],
-        sample[SAMPLE_ROWS:],
-        _TRIAL_QUERIES,
-    )
+    sizes = [size for size in _DEPTHS if size < 0.8 * depth]
+    trial = sample[SAMPLE_ROWS:]
+    n = _TRIAL_QUERIES
 
     with serial_blas():  # Its threads would go on spinning beside the search.
         basis = _principal_directions(sample[:SAMPLE_ROWS], sizes[-1])
@@ -218,6 +212,6 @@ _stage = kernel(variant(stage, "alone"))
 def _principal_directions(rows: Any, count: int) -> Any:
     """A step of subspace iteration from some of the rows, then a rotation to order by variance."""
     count = rows.shape[1] if rows.shape[1] < 2 * count else count
-    basis = np.linalg.qr(np.float64(rows.T @ (rows @ rows[:count].T)))[0]
-    along = np.float64(rows @ np.float32(basis))
+    basis = np.linalg.qr((rows.T @ (rows @ rows[:count].T)).astype(np.float64))[0]
+    along = (rows @ basis.astype(np.float32)).astype(np.float64)
     return basis @ np.linalg.eigh(along.T @ along)[1][:, ::-1]

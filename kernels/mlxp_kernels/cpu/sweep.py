@@ -69,10 +69,8 @@ class Sweep:
 
         def task(own: range) -> None:
             hits = _Hits(np.empty(size * LANES, np.float32), np.zeros(1 + 2 * size, np.int64))
-            room, rows = (
-                make_room(self._sketcher, queries, len(own)),
-                np.zeros((len(own) + ROWS, 2), "f4"),
-            )
+            room = make_room(self._sketcher, queries, len(own))
+            rows = np.zeros((len(own) + ROWS, 2), "f4")
             job = own.start, len(own), heaps, stop_flag()
             sweep(self._metric, self._sketcher, (self._X, self._packed), room, rows, hits, job)
 

@@ -94,10 +94,8 @@ def _post(typing: Any, team: Any, arguments: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         packed = cgutils.alloca_once_value(builder, context.make_tuple(builder, needed, args))
-        entry, convention = (
-            ir.Function(builder.module, _entry_type(context), "run_part"),
-            context.call_conv,
-        )
+        entry = ir.Function(builder.module, _entry_type(context), "run_part")
+        convention = context.call_conv
         entry.linkage, inner = "internal", ir.IRBuilder(entry.append_basic_block())
         part, n_parts, address = convention.get_arguments(entry)
         team, arguments = cgutils.unpack_tuple(

@@ -108,10 +108,8 @@ def register_tile(ending: Any, row_bytes: int | None = None, step: Any = None) -
             b_values, b_step, b_jump = cgutils.unpack_tuple(builder, args[3])
             b_data = context.make_array(b[0])(context, builder, b_values).data
             starts = [builder.gep(a_data, [row]) for row in cgutils.unpack_tuple(builder, args[1])]
-            axis, finish = (
-                cgutils.unpack_tuple(builder, args[2]),
-                context.get_function(ending_type, call),
-            )
+            axis = cgutils.unpack_tuple(builder, args[2])
+            finish = context.get_function(ending_type, call)
             following = cgutils.alloca_once(builder, index)
 
             def emit_panels(width: int) -> None:
@@ -171,10 +169,8 @@ def _sum_products(
     builder: Any, fold: Any, rows: Any, depth: Any, columns: Any, b_step: Any, lanes: int
 ) -> list[list[Any]]:
     n_runs, jump, length, step = depth
-    vector, everywhere = (
-        ir.VectorType(rows[0].type.pointee, lanes),
-        ir.VectorType(ir.IntType(32), lanes)(None),
-    )
+    vector = ir.VectorType(rows[0].type.pointee, lanes)
+    everywhere = ir.VectorType(ir.IntType(32), lanes)(None)
     sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in columns] for _ in rows]
     zero = step.type(0)
     with (

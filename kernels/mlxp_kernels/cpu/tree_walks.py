@@ -82,11 +82,9 @@ def weakest_links(right: Any, parents: Any, risks: Any) -> tuple[Any, Any, Any]:
             n_leaves[t] = n_leaves[t + 1] + n_leaves[right[t]]
             heapq.heappush(heap, ((risks[t] - leaf_risks[t]) / (n_leaves[t] - 1), np.int64(t)))
     sizes, n_steps = 2 * n_leaves - 1, 0
-    links, alphas, tree_risks = (
-        np.empty(len(heap), np.int64),
-        np.empty(len(heap)),
-        np.empty(len(heap)),
-    )
+    links = np.empty(len(heap), np.int64)
+    alphas = np.empty(len(heap))
+    tree_risks = np.empty(len(heap))
     while n_leaves[0] > 1:
         queued, t = heapq.heappop(heap)
         if n_leaves[t] == 1:

@@ -210,11 +210,9 @@ def _multiply_planes(
 
 @inlined
 def _sum_planes(stage: Stage, n_tiles: int, v: Any, m: Any, sums: Any) -> None:
-    channels, v_width, width = (
-        stage.shape.channels,
-        stage.inputs.pixel_stride,
-        stage.outputs.pixel_stride,
-    )
+    channels = stage.shape.channels
+    v_width = stage.inputs.pixel_stride
+    width = stage.outputs.pixel_stride
     for plane in range(N_PLANES):
         multiply(
             Rows(v[plane * plane_size(BLOCK_TILES, v_width) :], line(channels, 1)),

@@ -1,4 +1,4 @@
-"""Choose the variables of a dual problem that violate its KKT conditions most, and solve for them."""
+"""Choose the variables that violate the KKT conditions most, and solve for them."""
 
 from typing import Any, NamedTuple
 
@@ -53,11 +53,9 @@ def rates(own: Variables, count: int, at: int, epsilon: float) -> tuple[Any, Any
 @routine
 def extremes(own: Variables, count: int, epsilon: float) -> tuple[float, float, float]:
     """The best gain, the least loss, and the sum of β²."""
-    best, least, squares = (
-        filled(own.beta, -BLOCKED),
-        filled(own.beta, BLOCKED),
-        filled(own.beta, 0),
-    )
+    best = filled(own.beta, -BLOCKED)
+    least = filled(own.beta, BLOCKED)
+    squares = filled(own.beta, 0)
     for at in range(0, count, LANES):
         (gains, losses), beta = rates(own, count, at, epsilon), read(own.beta, at, count - at)
         best, least = where(gains > best, gains, best), where(losses < least, losses, least)
@@ -80,7 +78,7 @@ _cutoffs = cutoff_search(_count_from)
 def score(
     own: Variables, count: int, epsilon: float, best: float, least: float, scores: Any
 ) -> int:
-    """Fill in how much each variable violates the conditions in each direction. Count those that do."""
+    """Fill in each variable's violation in each direction, and count those that have one."""
     counts = lane_numbers() * 0
     for at in range(0, count, LANES):
         gains, losses = rates(own, count, at, epsilon)
@@ -116,10 +114,8 @@ def solve(own: Variables, count: int, K: Block, epsilon: float, goal: Any, scrat
     for t in range(padded(count)):
         rises[t], falls[t], diagonal[t] = -BLOCKED, BLOCKED, 0
         if t < count:
-            rises[t], falls[t] = (
-                rise(beta[t], own.upper[t], epsilon),
-                fall(beta[t], own.lower[t], epsilon),
-            )
+            rises[t] = rise(beta[t], own.upper[t], epsilon)
+            falls[t] = fall(beta[t], own.lower[t], epsilon)
             diagonal[t] = K.values[K.starts[t] + t]
         else:
             r[t] = 0
@@ -150,8 +146,6 @@ def solve(own: Variables, count: int, K: Block, epsilon: float, goal: Any, scrat
             gain - (r[j] + falls[j]), curve, beta[i], own.upper[i], beta[j], own.lower[j]
         )
         for t in i, j:
-            rises[t], falls[t] = (
-                rise(beta[t], own.upper[t], epsilon),
-                fall(beta[t], own.lower[t], epsilon),
-            )
+            rises[t] = rise(beta[t], own.upper[t], epsilon)
+            falls[t] = fall(beta[t], own.lower[t], epsilon)
     return goal[1]

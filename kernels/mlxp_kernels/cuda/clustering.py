@@ -25,10 +25,8 @@ class Assigner:
     def assign(self, centres: Any) -> Any:
         """The labels. `centres` is a float64 array on the host."""
         device, xp, n_rows, k = self._device, self._device.xp, len(self._points.X), len(centres)
-        staged, slack = (
-            stage(device, self._space, xp.asarray(centres), np.float32),
-            slack_with(centres, self._space),
-        )
+        staged = stage(device, self._space, xp.asarray(centres), np.float32)
+        slack = slack_with(centres, self._space)
         labels, step = xp.empty(n_rows, np.int32), rows_at_a_time(device, k)
         for first in range(0, n_rows, step):
             count = min(step, n_rows - first)
@@ -60,22 +58,18 @@ def _choose(
 ) -> None:
     i = cuda.grid(1)
     if i < dots.shape[1]:
-        norm, best, least, second = (
-            points.norms[first + i],
-            0,
-            np.float32(np.inf),
-            np.float32(np.inf),
-        )
+        norm = points.norms[first + i]
+        best = 0
+        least = np.float32(np.inf)
+        second = np.float32(np.inf)
         term = bound_term(SQUARES, slack, norm)
         for c in range(len(dots)):
             bound = dots[c, i] = centre_bound(
                 term, bound_term(SQUARES, slack, centres.norms[c]), dots[c, i]
             )
-            best, second, least = (
-                c if bound < least else best,
-                min(second, max(bound, least)),
-                min(least, bound),
-            )
+            best = c if bound < least else best
+            second = min(second, max(bound, least))
+            least = min(least, bound)
         most = contest_limit(least, slack, norm)
         labels[first + i] = (
             best

@@ -43,10 +43,8 @@ class Convolver:
         self, shape: Convolution, x: Any, weights: Any, dy: Any, choices: Any, dx: Any, dw: Any
     ) -> None:
         """Fill `dx` and `dw`, unless empty, from the gradient before the activation."""
-        filters, size = (
-            weights.reshape(-1, shape.filters),
-            (shape.window.out_height, shape.window.out_width),
-        )
+        filters = weights.reshape(-1, shape.filters)
+        size = (shape.window.out_height, shape.window.out_width)
         for images, patches, dz in self._chunks(shape, len(x)):
             n_images = len(x[images])
             if shape.pool == each_pixel(*size):
@@ -66,10 +64,8 @@ class Convolver:
     def _chunks(self, shape: Convolution, n_images: int) -> Iterator[tuple[slice, Any, Any]]:
         """Ranges of images, each with room for its patches and for its unpooled outputs."""
         window = shape.window
-        area, depth = (
-            window.out_height * window.out_width,
-            window.height * window.width * shape.channels,
-        )
+        area = window.out_height * window.out_width
+        depth = window.height * window.width * shape.channels
         size = max(1, _MOST_VALUES // (area * max(depth, shape.filters)))
         for start in range(0, n_images, size):
             n_pixels = min(size, n_images - start) * area

@@ -51,10 +51,8 @@ class NeighbourIndex:
     ) -> None:
         self._device, self._metric = device, metric
         self._space = space_around(X, device.to_numpy, metric.is_cosine)
-        self._points, self._numbers = (
-            stage(device, self._space, X, np.float32),
-            device.xp.arange(len(X)),
-        )
+        self._points = stage(device, self._space, X, np.float32)
+        self._numbers = device.xp.arange(len(X))
 
     def search(self, queries: Any, heaps: Heaps, n_jobs: int | None) -> None:
         """Fill the heaps with the nearest rows within their reach, nearest first."""
@@ -86,24 +84,18 @@ class NeighbourIndex:
 
 @cache
 def _sweep_kernel(fold: int) -> Any:
-    tile, factor = (
-        tile_of(DOTS if fold == SQUARES else fold),
-        np.float32(-2 if fold == SQUARES else 1),
-    )
+    tile = tile_of(DOTS if fold == SQUARES else fold)
+    factor = np.float32(-2 if fold == SQUARES else 1)
 
     def sweep(rule: Any, first: int, sides: Any, whole: Heaps, distances: Any, rows: Any) -> None:
-        shared, sums = (
-            cuda.shared.array(SHARED_SHAPE, np.float32, 16),
-            cuda.local.array((OWN, OWN), np.float32),
-        )
+        shared = cuda.shared.array(SHARED_SHAPE, np.float32, 16)
+        sums = cuda.local.array((OWN, OWN), np.float32)
         marks = cuda.shared.array((_WORDS, SIDE), np.int32)
         limits = cuda.shared.array(SIDE, np.float32)
         (metric, scale, slack), (a, a_numbers, b, b_numbers) = rule, sides
         own_slice, top = cuda.blockIdx.x % len(rows), first + cuda.blockIdx.x // len(rows) * SIDE
-        heaps, thread = (
-            Heaps(whole.starts, distances[own_slice], rows[own_slice], whole.only_counts),
-            cuda.threadIdx.x,
-        )
+        heaps = Heaps(whole.starts, distances[own_slice], rows[own_slice], whole.only_counts)
+        thread = cuda.threadIdx.x
         query, n_tiles, term = top + thread, (len(b.X) + SIDE - 1) // SIDE, np.float32(0)
         is_owner = thread < SIDE and query < len(a.X)
         if thread < SIDE:
@@ -125,7 +117,9 @@ def _sweep_kernel(fold: int) -> Any:
             )
             passing = 0  # Gathering bits first keeps the unrolled part short, and saves registers.
             for j in range(OWN):
-                other = bound_term(fold, slack, b.norms[np.uint64(left + min(own_column(j), n_rows - 1))])
+                other = bound_term(
+                    fold, slack, b.norms[np.uint64(left + min(own_column(j), n_rows - 1))]
+                )
                 for i in range(OWN):
                     if not sums[i, j] * factor + other > limits[own_row(i)]:
                         passing |= 1 << (i * OWN + j)

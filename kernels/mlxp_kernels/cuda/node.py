@@ -145,11 +145,9 @@ def split_node(
     """Move the left rows to the front, in order; record the split; and return the children."""
     draw, missing_left, cut = unpack_choice(choice)
     feature = permuted(growth.feature_order(task.key, columns), draw)
-    missing, thread, n_threads = (
-        columns.layout[feature, MISSING_RANK],
-        cuda.threadIdx.x,
-        cuda.blockDim.x,
-    )
+    missing = columns.layout[feature, MISSING_RANK]
+    thread = cuda.threadIdx.x
+    n_threads = cuda.blockDim.x
     n_left, n_missing, low, high, below, above = 0, 0, NO_RANK, -1, -1, NO_RANK
     for at in range(task.start + thread, task.end, n_threads):
         rank = rank_of(columns, feature, space.rows[at])

@@ -112,10 +112,8 @@ def _fill(
     b_groups: Groups,
     out: Any,
 ) -> None:
-    shared, dots = (
-        cuda.shared.array(SHARED_SHAPE, out.dtype, 16),
-        cuda.local.array((OWN, OWN), out.dtype),
-    )
+    shared = cuda.shared.array(SHARED_SHAPE, out.dtype, 16)
+    dots = cuda.local.array((OWN, OWN), out.dtype)
     n_down, n_across = (out.shape[1] + SIDE - 1) // SIDE, (out.shape[2] + SIDE - 1) // SIDE
     g, top = cuda.blockIdx.x // (n_down * n_across), cuda.blockIdx.x // n_across % n_down * SIDE
     left = cuda.blockIdx.x % n_across * SIDE
@@ -150,10 +148,8 @@ def _add_sums(
     totals: Any,
 ) -> None:
     """A block owns a tile's worth of totals, so the order of their additions is fixed."""
-    shared, dots = (
-        cuda.shared.array(SHARED_SHAPE, factors.dtype, 16),
-        cuda.local.array((OWN, OWN), factors.dtype),
-    )
+    shared = cuda.shared.array(SHARED_SHAPE, factors.dtype, 16)
+    dots = cuda.local.array((OWN, OWN), factors.dtype)
     g, left, thread = cuda.blockIdx.x // n_tiles, cuda.blockIdx.x % n_tiles * SIDE, cuda.threadIdx.x
     b_start, b_count, total = b.starts[g] + left, b.counts[g] - left, 0.0
     for top in range(0, a.counts[g] if b_count > 0 else 0, SIDE):

@@ -65,10 +65,8 @@ def solve_duals(
         xp.zeros(n_problems),
         xp.zeros(n_problems, np.int64),
     )
-    K, scores = (
-        xp.empty((n_problems, width, width), dtype),
-        xp.empty((2, len(duals.rows)), np.float32),
-    )
+    K = xp.empty((n_problems, width, width), dtype)
+    scores = xp.empty((2, len(duals.rows)), np.float32)
     for turn in range(rules.max_rounds + 1):
         device.launch(
             working_set.select,

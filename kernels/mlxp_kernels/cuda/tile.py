@@ -78,7 +78,8 @@ def tile_of(fold: int) -> Any:
             cuda.syncthreads()
             for k in range(min(_DEPTH, a[0].shape[1] - first)):
                 for j in range(OWN):
-                    own[0, j], own[1, j] = shared[0, k & 15, own_row(j)], shared[1, k & 15, own_column(j)]
+                    own[0, j] = shared[0, k & 15, own_row(j)]
+                    own[1, j] = shared[1, k & 15, own_column(j)]
                 for i in range(OWN):
                     for j in range(OWN):
                         if fold == DOTS:

@@ -44,7 +44,7 @@ def _count_from(scores: Any, least: float) -> int:
 
 
 @helper
-def _count_own(scores: Any, least: float) -> int:
+def _count_own(scores: Any, least: float) -> Any:
     count = np.int64(0)
     for i in range(cuda.threadIdx.x, len(scores), cuda.blockDim.x):
         count += scores[i] >= np.float32(least)
@@ -57,21 +57,17 @@ _cutoffs = cutoff_search(_count_from)
 def select(duals: Duals, rules: Rules, sets: Sets, scores: Any) -> None:
     """Find each problem's gap and, unless it is done, its next set."""
     chosen = cuda.shared.array(MOST_VARIABLES, np.int64)
-    p, thread, step, width = (
-        cuda.blockIdx.x,
-        cuda.threadIdx.x,
-        cuda.blockDim.x,
-        sets.variables.shape[1],
-    )
+    p = cuda.blockIdx.x
+    thread = cuda.threadIdx.x
+    step = cuda.blockDim.x
+    width = sets.variables.shape[1]
     start, end, count = duals.starts[p], duals.starts[p + 1], sets.members.counts[p]
     best, least, squares = -BLOCKED, BLOCKED, 0.0
     for i in range(start + thread, end, step):
         gain, loss = _rates(duals, rules.epsilon, i)
-        best, least, squares = (
-            max(best, gain),
-            min(least, loss),
-            squares + duals.beta[i] * duals.beta[i],
-        )
+        best = max(best, gain)
+        least = min(least, loss)
+        squares = squares + duals.beta[i] * duals.beta[i]
     best, least, squares = block_max(best), block_min(least), block_sum(squares)
     goal = round_goal(rules, best - least, squares, duals.n_steps[p], width, end - start <= width)
 
@@ -84,10 +80,8 @@ def select(duals: Duals, rules: Rules, sets: Sets, scores: Any) -> None:
     else:
         for i in range(start + thread, end, step):
             gain, loss = _rates(duals, rules.epsilon, i)
-            scores[0, i], scores[1, i] = (
-                (gain - least) * (1 / (best - least)),
-                (best - loss) * (1 / (best - least)),
-            )
+            scores[0, i] = (gain - least) * (1 / (best - least))
+            scores[1, i] = (best - loss) * (1 / (best - least))
         cuda.syncthreads()
         count = _keep_free(duals, sets.variables[p], count, scores, chosen)
         cuda.syncthreads()
@@ -139,11 +133,9 @@ def solve(duals: Duals, epsilon: float, sets: Sets, K: Any) -> None:
     count, r, beta = sets.members.counts[p], own[_RESIDUAL], own[_BETA]
     for t in range(thread, count, stride):
         v = sets.variables[p, t]
-        own[_LOWER, t], own[_UPPER, t], own[_DIAGONAL, t] = (
-            duals.lower[v],
-            duals.upper[v],
-            K[p, t, t],
-        )
+        own[_LOWER, t] = duals.lower[v]
+        own[_UPPER, t] = duals.upper[v]
+        own[_DIAGONAL, t] = K[p, t, t]
         beta[t], r[t] = duals.beta[v], duals.residuals[v]
 
     n_steps, step, i, j, goal = 0, 0.0, 0, 0, (sets.goal_gaps[p], sets.goal_steps[p])
@@ -189,10 +181,8 @@ def solve(duals: Duals, epsilon: float, sets: Sets, K: Any) -> None:
         rank, n_more = block_scan(np.int64(change != 0))
         if change != 0:
             at = sets.moved.starts[p] + n_moved + rank - 1
-            sets.moved.rows[at], sets.changes[at] = (
-                sets.members.rows[sets.members.starts[p] + t],
-                change,
-            )
+            sets.moved.rows[at] = sets.members.rows[sets.members.starts[p] + t]
+            sets.changes[at] = change
         n_moved += n_more
     if thread == 0:
         sets.moved.counts[p] = n_moved

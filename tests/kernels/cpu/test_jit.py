@@ -64,8 +64,9 @@ def test_a_read_only_install_fits(tmp_path):
     [
         ["tests/tree/test_growth.py", "tests/ensemble", "-k", "not scikit_learn"],
         ["tests/nn/test_layers.py", "tests/kernels/cpu/test_products.py", "-k", "not tile"],
+        ["tests/neighbors", "tests/cluster", "tests/svm", "-k", "not libsvms and not bad_input"],
     ],
-    ids=["trees", "networks"],
+    ids=["trees", "networks", "pairs"],
 )
 def test_no_kernel_reads_or_writes_out_of_bounds(request, tmp_path, tests):
     if request.config.getoption("backend") == "cupy":

@@ -64,10 +64,8 @@ def test_convolution_in_float64(cuda_backend, most_values, monkeypatch):
 
 @pytest.mark.parametrize("shape", [(150, 37), (1500, 3), (2200, 32), (1, 1)], ids=str)
 def test_sums_over_several_slices_and_partial_tiles(cuda_backend, shape):
-    backend, x = (
-        load_backend(cuda_backend),
-        np.random.default_rng(0).normal(size=shape).astype(np.float32),
-    )
+    backend = load_backend(cuda_backend)
+    x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
     flat, (mean, variance) = backend.asarray(x.ravel()), backend.xp.zeros((2, shape[1]), np.float32)
     ending = keep_moments, len(x), flat, mean, variance
     backend.kernels.Engine(np.float32).sum_channels(*shape, (moments, flat, flat), ending)

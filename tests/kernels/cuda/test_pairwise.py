@@ -38,10 +38,8 @@ def test_neighbours(cuda_backend, kind, p, n_columns, n_queries):
 def test_slices_of_rows_for_a_few_queries(cuda_backend, monkeypatch):
     monkeypatch.setattr("mlxp_kernels.cuda.neighbours._SLICE_TILES", 1)
     X = awkward("plain", 270, 3)
-    model, matrix = (
-        NearestNeighbors(metric="cosine", backend=cuda_backend).fit(X[4:]),
-        cdist(X[:4], X[4:], "cosine"),
-    )
+    model = NearestNeighbors(metric="cosine", backend=cuda_backend).fit(X[4:])
+    matrix = cdist(X[:4], X[4:], "cosine")
     np.testing.assert_array_equal(model.kneighbors(X[:4])[1], matrix.argsort()[:, :5])
     np.testing.assert_array_equal(model.radius_neighbors_graph(X[:4], 0.1).toarray(), matrix <= 0.1)
 
@@ -70,11 +68,9 @@ def test_kmeans(cuda_backend, monkeypatch):
 
 def test_sums_over_several_slices_and_tiles_of_columns(cuda_backend):
     backend, X = load_backend(cuda_backend), awkward("plain", 300, 35)
-    rows, labels, weights = (
-        np.arange(299, 20, -1),
-        np.int32(np.arange(279) % 3 == 0),
-        np.arange(279.0),
-    )
+    rows = np.arange(299, 20, -1)
+    labels = np.int32(np.arange(279) % 3 == 0)
+    weights = np.arange(279.0)
     sums, squares = backend.kernels.sum_deviations(
         *map(backend.asarray, (X, rows, labels, weights)), X[:2]
     )

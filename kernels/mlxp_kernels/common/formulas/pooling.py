@@ -39,10 +39,8 @@ def pool_max(
 
     Activations never fall, so this equals pooling last, at a fraction of the work.
     """
-    corner, (top, bottom, left, right) = (
-        _corner(place, window, frame),
-        _cells(window, frame, place.y, place.x),
-    )
+    corner = _corner(place, window, frame)
+    top, bottom, left, right = _cells(window, frame, place.y, place.x)
     best, choice = filled(z, NEGATIVE_INFINITY), filled(z, 0)
     for i in range(top, bottom):
         for j in range(left, right):
@@ -65,10 +63,8 @@ def unpool_apart(
     if window.height * window.width == 1:
         write(dz, corner, place.span, gradient)
         return
-    choice, (top, bottom, left, right) = (
-        read(choices, place.at, place.span),
-        _cells(window, frame, place.y, place.x),
-    )
+    choice = read(choices, place.at, place.span)
+    top, bottom, left, right = _cells(window, frame, place.y, place.x)
     for i in range(top, bottom):
         for j in range(left, right):
             at = corner + i * frame.row_stride + j * frame.pixel_stride
