@@ -90,7 +90,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if len(X) < self.n_clusters:
             raise ValueError(f"n_samples={len(X)} should be >= n_clusters={self.n_clusters}.")
         weights = _weights(sample_weight, len(X))
-        unit = 2.0 ** np.frexp(weights.max())[1]
+        unit = 2.0 ** (np.frexp(weights.max())[1] - 1)
         table = Table(backend, backend.asarray(X), weights / unit, space_around(X, to_numpy))
         tol = self.tol and self.tol * spread_about(backend, table.X, table.space.centre)[1]
         rng, best = check_random_state(self.random_state), None
@@ -105,7 +105,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             raise ValueError("The squares of the values in X overflow float64. Scale X down.")
         self.cluster_centers_ = best.centres.astype(X.dtype)
         self.labels_ = backend.to_numpy(best.labels)
-        self.inertia_, self.n_iter_ = float(best.inertia * unit), best.n_iter
+        self.inertia_, self.n_iter_ = best.inertia * float(unit), best.n_iter
         if (n_found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({n_found}) found smaller than n_clusters "

@@ -80,7 +80,9 @@ class SupportVectorModel(Estimator):
             self.support_vectors_ = backend.to_numpy(X[backend.asarray(terms.rows)])
         self._terms_ = terms._replace(rows=self.support_vectors_)
         self._offsets_ = solution.intercepts
-        self._needs_float64_ = not solution.float32_errors.max() < self.tol
+        self._needs_float64_ = not (
+            solution.float32_errors.max() < self.tol and abs(terms.factors).max(initial=0) < 1e30
+        )
         self.dual_coef_, self.intercept_ = terms.factors, solution.intercepts
         if self._is_linear_:
             centre = self._kernel_.space.centre
@@ -122,7 +124,7 @@ class SupportVectorModel(Estimator):
         )
 
     def _decide(self, backend: Backend, rows: Any) -> Any:
-        (function, space, _), xp, to_backend = self._kernel_, backend.xp, backend.asarray
+        (function, space), xp, to_backend = self._kernel_[:2], backend.xp, backend.asarray
         if self._is_linear_:
             sums = (rows - to_backend(space.centre)) @ to_backend(self._coef_.T)
         elif function.kind == PRECOMPUTED:
@@ -136,7 +138,7 @@ class SupportVectorModel(Estimator):
         return sums + to_backend(self._offsets_)
 
     def _sum_kernels(self, backend: Backend, rows: Any, in_float64: bool) -> Any:
-        (function, space, _), kernels = self._kernel_, backend.kernels
+        (function, space), kernels = self._kernel_[:2], backend.kernels
         terms = self._cache.get(
             backend, None, lambda: Expansion(*map(backend.asarray, self._terms_))
         )

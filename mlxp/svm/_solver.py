@@ -13,7 +13,7 @@ from mlxp.svm._kernel import Kernel
 from mlxp_kernels.common.smo import BLOCKED, Duals, Rules, is_free
 
 _MARGIN = 0.1  # of tol, which is left to rounding
-_ROUGHEST_FLOAT32 = 1e4  # beyond this, float32 would not bring the gap below its start
+_FLOAT32, _FLOAT64 = 2.0**-23, 2.0**-52
 _MOST_STEPS, _MOST_ROUNDS = 50_000_000, 50_000  # more than any problem takes that will converge
 
 
@@ -45,24 +45,25 @@ def solve(
     duals = Duals(
         starts, rows, targets, lower, upper, np.zeros(len(rows)), np.zeros(len(rows)), *counts
     )
-    finest = 4 * float(np.finfo(float).eps * abs(targets).max())
-    max_steps = max(_MOST_STEPS, 100 * len(X)) if settings.max_iter < 0 else int(settings.max_iter)
+    finest = 4 * _FLOAT64 * float(np.partition(abs(targets), len(rows) // 2)[len(rows) // 2])
+    max_steps = int(min(settings.max_iter, 2**62))
+    max_steps = max(_MOST_STEPS, 100 * len(X)) if max_steps < 0 else max_steps
     tol, max_rounds = max(settings.tol * (1 - _MARGIN), finest), _MOST_ROUNDS + len(X)
 
-    def noise(dtype: Any) -> float:
-        return float(np.finfo(dtype).eps) * kernel.roughness
+    # In float64 there is nothing to turn to, so an outlier must not make the solver give up.
+    noise = {np.float32: _FLOAT32 * kernel.worst_error, np.float64: _FLOAT64 * kernel.usual_error}
 
     def advance(some: Duals, dtype: Any) -> None:
-        rules = Rules(float(settings.epsilon), tol, noise(dtype), max_steps, max_rounds)
+        rules = Rules(float(settings.epsilon), tol, noise[dtype], max_steps, max_rounds)
         cache_bytes = settings.cache_size * 2**20
         backend.kernels.solve_duals(
             kernel.function, kernel.space, X, some, rules, dtype, cache_bytes
         )
 
     is_rough = np.ones(len(starts) - 1, bool)
-    if kernel.roughness < _ROUGHEST_FLOAT32 and 1e-6 < abs(targets).max() < 1e9:
+    if _suits_float32(kernel, targets):
         advance(duals, np.float32)
-        is_rough = ~(noise(np.float32) * _norms(duals) < _MARGIN * settings.tol)
+        is_rough = ~(noise[np.float32] * _norms(duals) < _MARGIN * settings.tol)
         if not np.isfinite(duals.residuals).all():
             duals.beta[:], is_rough[:] = 0, True
     if is_rough.any():
@@ -76,9 +77,14 @@ def solve(
         duals.n_steps[is_rough], duals.gaps[is_rough] = some.n_steps, some.gaps
 
     norms = _norms(duals)
-    gaps = np.maximum(duals.gaps, norms * noise(np.float64))
+    gaps = np.maximum(duals.gaps, norms * noise[np.float64])
     intercepts = _intercepts(duals, settings.epsilon)
-    return Solution(duals.beta, intercepts, duals.n_steps, gaps, norms * noise(np.float32))
+    return Solution(duals.beta, intercepts, duals.n_steps, gaps, norms * noise[np.float32])
+
+
+def _suits_float32(kernel: Kernel, targets: np.ndarray) -> bool:
+    """With rougher values it would get nowhere, and at other magnitudes leave its range."""
+    return 1e-15 < kernel.worst_error < 1e4 and 1e-6 < abs(targets).max() < 1e9
 
 
 def _norms(duals: Duals) -> np.ndarray:

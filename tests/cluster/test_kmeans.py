@@ -56,6 +56,14 @@ def test_empty_clusters_take_the_farthest_rows(backend):
     assert model.cluster_centers_.ravel().tolist() == [0.5, 20, 10]
 
 
+@pytest.mark.parametrize("weight", [1e-308, 1e308])
+def test_the_scale_of_the_weights_does_not_matter(backend, weight):
+    X, model = awkward("plain", 50, 2), KMeans(3, random_state=0)
+    np.testing.assert_array_equal(
+        model.fit_predict(X, None, np.full(50, weight)), model.fit_predict(X)
+    )
+
+
 def test_too_few_distinct_rows_warn(backend):
     for n_copies in 3, 3000:
         with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(2\)"):

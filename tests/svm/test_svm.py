@@ -115,6 +115,21 @@ def test_unscaled_columns_with_a_linear_kernel(backend):
     assert_optimal(model, X @ X.T, y)
 
 
+@pytest.mark.parametrize(("kernel", "wild"), [("poly", -999), ("linear", 99999999)])
+def test_one_wild_value_does_not_end_the_fit(backend, kernel, wild):
+    X, y = make_table(300, 4, 2)
+    X[0, 1] = wild
+    model = SVC(kernel=kernel, gamma=0.25).fit(X, y)
+    assert len(model.support_) == pytest.approx(len(clone(model).fit(X[1:], y[1:]).support_), abs=9)
+
+
+def test_one_wild_target_or_a_tiny_scale_does_not_either(backend):
+    X, y = make_table(300, 4, 0)
+    assert SVR().fit(X, np.append(1e37, y[1:])).score(X[1:], y[1:]) > 0.8
+    plain, tiny = (SVC(kernel="linear", C=s**-2).fit(X * s, y > 0) for s in (1, 1e-20))
+    np.testing.assert_allclose(tiny.coef_ * 1e-20, plain.coef_, atol=0.01)
+
+
 def test_offsets_change_only_the_intercept(backend):
     X, y = make_table(200, 3, 0)
     for kernel in "linear", "rbf":

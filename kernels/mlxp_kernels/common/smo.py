@@ -18,6 +18,7 @@ from mlxp_kernels.common.jit import helper
 
 BLOCKED = 1e300  # finite, so that it can be `tagged`
 _LEAST_CURVATURE = np.float32(1e-12)  # in place of one that is not positive, as duplicate rows have
+_MOST_GAIN = np.float32(3e38)  # finite too
 _ROUND_GAIN = 0.1  # a working set is left once its gap is this much of the whole problem's
 _ROUND_STEPS = 16  # or after this many for each of its variables
 _BISECTIONS = 20
@@ -69,13 +70,14 @@ def is_free(beta: Any, lower: Any, upper: Any) -> Any:
 def curvature(diagonal_i: Any, diagonal_j: Any, between: Any) -> Any:
     """Of the objective, as βᵢ rises and βⱼ falls."""
     value = diagonal_j + diagonal_i - between - between
-    return where(value > _LEAST_CURVATURE, value, _LEAST_CURVATURE)
+    return where(value > ZERO, value, _LEAST_CURVATURE)
 
 
 @helper
 def pair_gain(gap: Any, curve: Any) -> Any:
     """Twice what a pair's step would gain if no bound stopped it, or -1 if it would not."""
-    return where(gap > ZERO, gap * gap / curve, -ONE)
+    gain = gap * gap / curve
+    return where(gap > ZERO, where(gain < _MOST_GAIN, gain, _MOST_GAIN), -ONE)
 
 
 @helper

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from mlxp_kernels.common.arithmetic import where
 from mlxp_kernels.common.distances import (
     LARGEST,
     ROUNDING,
@@ -48,9 +49,27 @@ def estimate_limit(metric: Metric, depth: int, reach: float) -> float:
 
 @helper
 def _is_beyond(metric: Metric, a: Any, b: Any, reach: float) -> bool:
+    if metric.is_cosine:
+        return _is_beyond_in_angle(a, b, reach)
+    if estimate(metric.fold, a, b) > estimate_limit(metric, len(a), reach):
+        return True
+    is_plain = metric.p == 1 or metric.p == 2 or metric.p > 1000
+    return not is_plain and 1e-30 < reach < 1e30 and _is_beyond_in_powers(metric.p, a, b, reach)
+
+
+@routine
+def _is_beyond_in_powers(p: float, a: Any, b: Any, reach: float) -> bool:
+    totals = filled(a, 0) + filled(b, 0)
+    for j in range(0, len(a), LANES):
+        ratios = abs(read(a, j, len(a) - j) - read(b, j, len(a) - j)) * (1 / reach)
+        powers = math.exp(math.log(where(ratios < 2, ratios, 2)) * p)
+        totals += where(ratios > 1e-6, powers, 0)
+    return lane_sum(totals) > 1 + ROUNDING * (len(a) + 100 * (p + 1))
+
+
+@routine
+def _is_beyond_in_angle(a: Any, b: Any, reach: float) -> bool:
     depth = len(a)
-    if not metric.is_cosine:
-        return estimate(metric.fold, a, b) > estimate_limit(metric, depth, reach)
     totals = a_squares = b_squares = filled(a, 0) + filled(b, 0)
     for j in range(0, depth, LANES):
         x, y = read(a, j, depth - j), read(b, j, depth - j)

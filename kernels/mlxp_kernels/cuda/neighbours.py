@@ -38,7 +38,8 @@ from mlxp_kernels.cuda.tile import (
 _ENOUGH_BLOCKS, _MOST_SLICES = 528, 132  # four and one for each multiprocessor of a large card
 _SLICE_TILES = 8  # at least
 _MOST_PLACES = 2**22  # in the copies of the heaps
-_MOST_PAIRS = 2**38  # times columns, in one launch: a display's watchdog allows about two seconds
+_MOST_QUERIES = 2048 * SIDE
+_MOST_PRODUCTS, _MOST_POWERS = 2**36, 2**29  # in a launch
 _BITS = 16  # in a word of marks
 _WORDS = SIDE // _BITS
 
@@ -73,12 +74,18 @@ class NeighbourIndex:
             self._numbers,
         )
         rule = metric, self._space.scale, slack_for(metric.fold, X.shape[1])
-        step = SIDE * max(_ENOUGH_BLOCKS, _MOST_PAIRS // (SIDE * X.size))
-        for first in range(0, len(queries), step):
-            n_blocks = tiles_for(min(step, len(queries) - first)) * len(copies[0])
-            device.launch(
-                _sweep_kernel(metric.fold), n_blocks, BLOCK, rule, first, sides, heaps, *copies
+        # A card that drives a display ends any launch that takes about two seconds.
+        most_products = _MOST_PRODUCTS if metric.p in {1, 2, np.inf} else _MOST_POWERS
+        for first in range(0, len(queries), _MOST_QUERIES):
+            n_blocks = tiles_for(min(_MOST_QUERIES, len(queries) - first)) * len(copies[0])
+            n_turns = len(copies[0]) * max(
+                1, most_products // (n_blocks * SIDE * SIDE * X.shape[1])
             )
+            for turn in range(0, tiles_for(len(X)), n_turns):
+                part = first, turn, min(turn + n_turns, tiles_for(len(X)))
+                device.launch(
+                    _sweep_kernel(metric.fold), n_blocks, BLOCK, rule, part, sides, heaps, *copies
+                )
         device.launch(_finish, blocks_for(len(queries)), BLOCK, heaps, *copies)
 
 
@@ -87,12 +94,13 @@ def _sweep_kernel(fold: int) -> Any:
     tile = tile_of(DOTS if fold == SQUARES else fold)
     factor = np.float32(-2 if fold == SQUARES else 1)
 
-    def sweep(rule: Any, first: int, sides: Any, whole: Heaps, distances: Any, rows: Any) -> None:
+    def sweep(rule: Any, part: Any, sides: Any, whole: Heaps, distances: Any, rows: Any) -> None:
         shared = cuda.shared.array(SHARED_SHAPE, np.float32, 16)
         sums = cuda.local.array((OWN, OWN), np.float32)
         marks = cuda.shared.array((_WORDS, SIDE), np.int32)
         limits = cuda.shared.array(SIDE, np.float32)
         (metric, scale, slack), (a, a_numbers, b, b_numbers) = rule, sides
+        first, first_turn, last_turn = part
         own_slice, top = cuda.blockIdx.x % len(rows), first + cuda.blockIdx.x // len(rows) * SIDE
         heaps = Heaps(whole.starts, distances[own_slice], rows[own_slice], whole.only_counts)
         thread = cuda.threadIdx.x
@@ -106,7 +114,7 @@ def _sweep_kernel(fold: int) -> Any:
             for word in range(_WORDS):
                 marks[word, thread] = 0
 
-        for turn in range(own_slice, n_tiles, len(rows)):
+        for turn in range(first_turn + own_slice, last_turn, len(rows)):
             left = scattered(turn, n_tiles) * SIDE
             n_queries, n_rows = len(a.X) - top, len(b.X) - left
             tile(

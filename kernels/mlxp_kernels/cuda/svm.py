@@ -17,6 +17,7 @@ from mlxp_kernels.cuda.runtime import BLOCK, WARP, Device
 
 _MOST_VARIABLES, _LEAST_VARIABLES = working_set.MOST_VARIABLES, 16  # in a working set
 _SELECTING_THREADS = 512
+_SET_BYTES = 2**29  # for all kernel matrices: a fixed budget keeps a fit repeatable
 
 
 def solve_duals(
@@ -32,7 +33,7 @@ def solve_duals(
     """Solve every problem, with kernel values in `dtype`. `duals` is on the host."""
     xp, sizes, points = device.xp, np.diff(duals.starts), stage(device, space, X, dtype)
     n_problems, most = len(sizes), int(sizes.max())
-    room = device.free_bytes() // (4 * n_problems * np.dtype(dtype).itemsize)
+    room = min(_SET_BYTES, device.free_bytes() // 2) // (n_problems * np.dtype(dtype).itemsize)
     width = min(most, _MOST_VARIABLES, max(_LEAST_VARIABLES, int(room**0.5)))
 
     on_device = Duals(*map(xp.asarray, duals._replace(residuals=duals.targets)))

@@ -29,7 +29,10 @@ from tests.support.trees import make_table
         ("ties", np.inf, 3, 5),
     ],
 )
-def test_neighbours(cuda_backend, kind, p, n_columns, n_queries):
+def test_neighbours(cuda_backend, kind, p, n_columns, n_queries, monkeypatch):
+    if n_queries > 5:  # Take several launches in each direction.
+        monkeypatch.setattr("mlxp_kernels.cuda.neighbours._MOST_QUERIES", 128)
+        monkeypatch.setattr("mlxp_kernels.cuda.neighbours._MOST_PRODUCTS", 1)
     X = awkward(kind, 140, n_columns)
     found = NearestNeighbors(p=p, backend=cuda_backend).fit(X[3:]).kneighbors(X[:n_queries])
     assert_nearest(found, distances(X[:n_queries], X[3:], p))
