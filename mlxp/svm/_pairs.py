@@ -32,7 +32,7 @@ def solve_pairs(
     results = Solution(np.empty(0), intercepts, n_steps, gaps, errors)
     factors = np.zeros((n_classes - 1, len(codes)))
     pairs = np.flatnonzero(sizes[first] * sizes[second])
-    batch_size = max(1, min(_BATCH_PAIRS, _BATCH_VARIABLES // (2 * sizes.max())))
+    batch_size = max(1, min(_BATCH_PAIRS, _BATCH_VARIABLES // (2 * int(sizes.max()))))
 
     for start in range(0, len(pairs), batch_size):
         batch = pairs[start : start + batch_size]

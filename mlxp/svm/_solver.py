@@ -84,7 +84,7 @@ def solve(
 
 def _suits_float32(kernel: Kernel, targets: np.ndarray) -> bool:
     """With rougher values it would get nowhere, and at other magnitudes leave its range."""
-    return 1e-15 < kernel.worst_error < 1e4 and 1e-6 < abs(targets).max() < 1e9
+    return 1e-15 < kernel.worst_error < 1e4 and 1e-6 < float(abs(targets).max()) < 1e9
 
 
 def _norms(duals: Duals) -> np.ndarray:
