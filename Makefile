@@ -11,7 +11,7 @@ demo: $(VENV)/installed
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -q -n auto $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
@@ -28,7 +28,7 @@ gpu-test gpu-bench: export PYTHONPATH := $(CURDIR):$(CURDIR)/kernels$(if $(PYTHO
 gpu-test:
 	$(PYTHON) -m mlxp
 	$(PYTHON) -c "import mlxp; mlxp.set_backend('cupy')"
-	$(PYTHON) -m pytest -q -n auto --maxprocesses=6 --backend=cupy
+	$(PYTHON) -m pytest -q -n auto --maxprocesses=6 --dist worksteal --backend=cupy
 
 gpu-bench:
 	$(BENCH) $(PYTHON) -m pytest $(BENCH_OPTIONS) --backend=cupy $(ARGS)

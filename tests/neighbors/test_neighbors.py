@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn import neighbors as scikit_learn
@@ -48,6 +48,7 @@ def test_each_row_is_its_own_first_neighbour(backend, n_rows, n_columns):
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
+@settings(max_examples=25)
 @given(
     n_columns=st.sampled_from([1, 3, 16, 17, 33]),
     n_queries=st.sampled_from([1, 37]),

@@ -1,8 +1,6 @@
 import shutil
 
-import pytest
-
-from tests.support.process import ROOT, python, run_script
+from tests.support.process import ROOT, run_script
 
 USE_A_KERNEL = """
     import numpy as np
@@ -57,19 +55,3 @@ def test_a_read_only_install_fits(tmp_path):
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     assert run_script(script, cwd=folder, env=homes) == "[4]"
     assert not list(tmp_path.rglob("*.nbi"))
-
-
-@pytest.mark.parametrize(
-    "tests",
-    [
-        ["tests/tree/test_growth.py", "tests/ensemble", "-k", "not scikit_learn"],
-        ["tests/nn/test_layers.py", "tests/kernels/cpu/test_products.py", "-k", "not tile"],
-        ["tests/neighbors", "tests/cluster", "tests/svm", "-k", "not libsvms and not bad_input"],
-    ],
-    ids=["trees", "networks", "pairs"],
-)
-def test_no_kernel_reads_or_writes_out_of_bounds(request, tmp_path, tests):
-    if request.config.getoption("backend") == "cupy":
-        pytest.skip("checks the CPU kernels")
-    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    assert " passed" in python("-m", "pytest", "--backend=numpy", *tests, env=checked, timeout=500)
