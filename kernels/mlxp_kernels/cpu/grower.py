@@ -9,7 +9,7 @@ from mlxp_kernels.common.columns import Columns
 from mlxp_kernels.common.growth import Rules, Targets
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.common.nodes import CHILD, END, NUMBER, START, TEST, PackedTree, split_batch
-from mlxp_kernels.cpu.jit import inlined, kernel
+from mlxp_kernels.cpu.jit import kernel
 from mlxp_kernels.cpu.partition import partition
 from mlxp_kernels.cpu.random_search import best_random_split
 from mlxp_kernels.cpu.search import best_split
@@ -91,7 +91,7 @@ def _grow_batch(
         batch.ends[_TABLE_ENDS, tree + 1] = batch.ends[_TABLE_ENDS, tree] + n_wide
 
 
-@inlined
+@helper
 def _grow_tree(
     columns: Columns,
     targets: Targets,

@@ -267,24 +267,6 @@ def store_chosen(typing: Any, array: Any, start: Any, vector: Any, chosen: Any) 
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any) -> Any:
-    """Start to fetch a contiguous array into the cache."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        memory = context.make_array(array)(context, builder, args[0])
-        start, size = (
-            builder.bitcast(memory.data, cgutils.voidptr_t),
-            builder.mul(memory.nitems, memory.itemsize),
-        )
-        prototype = ir.FunctionType(ir.VoidType(), [start.type, *[_INT32] * 3])
-        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        with cgutils.for_range_slice(builder, size.type(0), size, size.type(64)) as (at, _):
-            builder.call(function, [builder.gep(start, [at]), _INT32(0), _INT32(2), _INT32(1)])
-
-    return types.none(array), emit
-
-
-@intrinsic
 def full_like(typing: Any, array: Any, value: Any) -> Any:
     """A vector, or a number in every lane, in the element type of `array`."""
 

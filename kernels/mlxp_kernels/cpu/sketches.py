@@ -187,8 +187,8 @@ def best_basis(X: Any, space: Space, metric: Metric, k: int, n_queries: int) -> 
         basis = _principal_directions(sample[:SAMPLE_ROWS], sizes[-1])
         along, norms = trial @ np.float32(basis), (trial * trial).sum(axis=1)
         both = norms[:n, None] + norms[n:]
-        # A reach ends up about that of this rank in the sample.
-        rank = 2 * k * len(trial) / n_rows
+        # A reach is about that of this rank, on average over a search.
+        rank = k * math.log(n_rows / k + 1) * len(trial) / n_rows
         whole_rank = min(int(rank), len(trial) - n - 1)
         reaches = np.partition(both - 2 * trial[:n] @ trial[n:].T, whole_rank)[:, [whole_rank]]
 
@@ -197,7 +197,7 @@ def best_basis(X: Any, space: Space, metric: Metric, k: int, n_queries: int) -> 
             rest = np.sqrt(np.maximum(norms - (kept * kept).sum(axis=1), 0))
             bounds = both * 0.998 - 2 * (kept[:n] @ kept[n:].T + np.outer(rest[:n], rest[n:]))
             passing = float(np.mean(bounds <= reaches * metric.stretch**2))
-            extra = max(0, passing * (rank / (whole_rank + 1)) ** 0.4 - rank / len(trial))
+            extra = max(0, passing * rank / (whole_rank + 1) - rank / len(trial))
             return size * (_DEPTH_COST + depth / n_queries) + extra * (
                 _CHECK_COST + _COLUMN_COST * depth
             )

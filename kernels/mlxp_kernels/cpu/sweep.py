@@ -1,7 +1,6 @@
 """Neighbours by sweeping the register tile over the sketches of all training rows.
 
 The tile gives a lower bound, and compares it with each query's reach while it is in registers.
-Rows within reach wait to be checked, since most fall out of reach once nearer ones turn up.
 """
 
 import math
@@ -9,25 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlxp_kernels.common.arithmetic import where
 from mlxp_kernels.common.distances import ABSOLUTES, LARGEST, SQUARES, Metric, Space, scattered
 from mlxp_kernels.common.heaps import Heaps, reach_of, sort_heap
 from mlxp_kernels.common.jit import helper
-from mlxp_kernels.common.lanes import filled
-from mlxp_kernels.cpu.jit import kernel, routine, variant
+from mlxp_kernels.cpu.jit import kernel, variant
 from mlxp_kernels.cpu.points import MOST_PANELS, block_panels, padded
 from mlxp_kernels.cpu.products import line, whole_panels
 from mlxp_kernels.cpu.simd import (
     ALL_LANES,
     LANES,
+    first_lane,
+    first_lanes,
     full_like,
     lane_bits,
-    lane_numbers,
     load,
-    prefetch,
-    smallest,
     store,
-    store_chosen,
 )
 from mlxp_kernels.cpu.sketches import (
     Room,
@@ -49,7 +44,6 @@ from mlxp_kernels.cpu.tile import (
 )
 from mlxp_kernels.cpu.verification import consider
 
-_MOST_WAITING = 512  # between blocks
 _MOST_QUERIES = 480  # that share a pass over the training rows
 
 
@@ -58,14 +52,6 @@ class _Hits(NamedTuple):
 
     bounds: Any
     places: Any  # their number, and then the row and the panel of each
-
-
-class _Waiting(NamedTuple):
-    """For each query, the rows that are within reach and not yet checked."""
-
-    bounds: Any
-    rows: Any
-    counts: Any
 
 
 class Sweep:
@@ -85,11 +71,7 @@ class Sweep:
             hits = _Hits(np.empty(size * LANES, np.float32), np.zeros(1 + 2 * size, np.int64))
             room = make_room(self._sketcher, queries, len(own))
             rows = np.zeros((len(own) + ROWS, 2), "f4")
-            shape = len(own), _MOST_WAITING + (MOST_PANELS + 1) * LANES
-            waiting = _Waiting(
-                np.empty(shape, np.float32), np.empty(shape, np.int32), np.zeros(len(own), np.int64)
-            )
-            job = own.start, len(own), heaps, waiting, stop_flag()
+            job = own.start, len(own), heaps, stop_flag()
             sweep(self._metric, self._sketcher, (self._X, self._packed), room, rows, hits, job)
 
         work = len(queries) * (1000 + nanoseconds(self._metric, len(self._X), self._sketcher.depth))
@@ -130,7 +112,7 @@ def _sweep(
     metric: Metric, sketcher: Sketcher, index: Any, room: Room, rows: Any, hits: _Hits, job: Any
 ) -> None:
     """`rows` holds each query's limit, and the factor of its dot products."""
-    (X, packed), (first, count, heaps, waiting, stop) = index, job
+    (X, packed), (first, count, heaps, stop) = index, job
     depth, width = sketcher.n_words, padded(sketcher.n_words)
     sketch(sketcher, room, first, count)
     for i in range(len(rows)):
@@ -158,91 +140,18 @@ def _sweep(
             while panel < end:
                 panel = _tile(room.staged.words, starts, line(depth, 1), panels, panel, end, state)
             for hit in range(hits.places[0]):
-                i = top + hits.places[2 * hit + 1]
-                if i < count:
-                    _add(
-                        waiting,
-                        i,
-                        load(hits.bounds, hit * LANES),
-                        rows[i, 0],
-                        hits.places[2 * hit + 2] * LANES,
-                        len(X),
-                    )
+                i, column = top + hits.places[2 * hit + 1], hits.places[2 * hit + 2] * LANES
+                bounds = load(hits.bounds, hit * LANES)
+                lanes = first_lanes((len(X) - column) * (i < count)) & ~lane_bits(
+                    bounds > rows[i, 0]
+                )
+                while lanes:
+                    consider(metric, room.points.X, first + i, X, column + first_lane(lanes), heaps)
+                    rows[i, 0] = sketch_limit(metric, sketcher, room, i, reach_of(heaps, first + i))
+                    lanes &= (lanes - 1) & ~lane_bits(bounds > rows[i, 0])
             hits.places[0] = 0
-            # A reach is renewed each time the rows that have been swept double.
-            most = 0 if turn == n_blocks - 1 else _MOST_WAITING
-            for i in range(top, min(top + ROWS, count)):
-                if waiting.counts[i] > most or turn & (turn + 1) == 0:
-                    rows[i, 0] = _check(metric, sketcher, room, X, heaps, first, i, waiting, most)
     for query in range(first, first + count):
         sort_heap(heaps, query)
-
-
-@helper
-def _add(waiting: _Waiting, i: int, bounds: Any, limit: Any, first_row: int, n_rows: int) -> None:
-    bounds = where(bounds > -math.inf, bounds, -math.inf)
-    chosen = (bounds <= limit) & (lane_numbers() < n_rows - first_row)
-    store_chosen(waiting.rows[i], waiting.counts[i], lane_numbers() + first_row, chosen)
-    waiting.counts[i] = store_chosen(waiting.bounds[i], waiting.counts[i], bounds, chosen)
-
-
-@routine
-def _check(
-    metric: Metric,
-    sketcher: Sketcher,
-    room: Room,
-    X: Any,
-    heaps: Heaps,
-    first: int,
-    i: int,
-    waiting: _Waiting,
-    most: int,
-) -> Any:
-    """Check a query's likeliest rows, then others till half of `most` wait. Return its limit."""
-    bounds, rows, count, query = waiting.bounds[i], waiting.rows[i], waiting.counts[i], first + i
-    limit = np.float32(sketch_limit(metric, sketcher, room, i, reach_of(heaps, query)))
-    n_likely = (heaps.starts[query + 1] - heaps.starts[query]) * (2 if len(sketcher.basis) else 1)
-    store(bounds, count, np.nan)  # NaN marks a place that holds no row.
-    while count:
-        at = _least_of(bounds, count) if n_likely > 0 else count - 1
-        if n_likely <= 0 and count > 1:
-            prefetch(X[rows[count - 2]])
-        if bounds[at] <= limit:
-            consider(metric, room.points.X, query, X, rows[at], heaps)
-            limit = np.float32(sketch_limit(metric, sketcher, room, i, reach_of(heaps, query)))
-        elif n_likely > 0:
-            n_likely = 1
-        count, n_likely = count - 1, n_likely - 1
-        bounds[at], rows[at] = bounds[count], rows[count]
-        bounds[count] = np.nan
-        if n_likely == 0:
-            count = _drop_beyond(bounds, rows, count, limit)
-        if n_likely <= 0 and 2 * count <= most:
-            break
-    waiting.counts[i] = count
-    return limit
-
-
-@helper
-def _least_of(bounds: Any, count: int) -> int:
-    least, places = filled(bounds, math.inf), lane_numbers() * 0
-    for at in range(0, count, LANES):
-        values = load(bounds, at)
-        least, places = (
-            where(values < least, values, least),
-            where(values < least, lane_numbers() + at, places),
-        )
-    return smallest(where(least == smallest(least), places, count))
-
-
-@helper
-def _drop_beyond(bounds: Any, rows: Any, count: int, limit: Any) -> int:
-    n_kept = 0
-    for at in range(0, count, LANES):
-        values = load(bounds, at)
-        store_chosen(rows, n_kept, load(rows, at), values <= limit)
-        n_kept = store_chosen(bounds, n_kept, values, values <= limit)
-    return n_kept
 
 
 _SWEEPS = {
