@@ -1,5 +1,6 @@
 """Choose the backend, and close the run with each case's ratio to its fastest peer."""
 
+import statistics
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ class Timing(NamedTuple):
 QUALITY_MARGIN = 0.003  # of accuracy or R²
 _timings = defaultdict(dict)
 _limits = []
+_sweep = defaultdict(dict)
 
 
 @pytest.fixture
@@ -35,6 +37,16 @@ def record(benchmark):
         benchmark.extra_info.update(case=case, library=library, quality=quality, target=target)
         if benchmark.stats:
             _timings[case][library] = Timing(benchmark.stats.stats.median, quality, target)
+
+    return enter
+
+
+@pytest.fixture
+def compare():
+    """Enter a time that should be no longer than any peer's."""
+
+    def enter(case, library, seconds):
+        _sweep[case][library] = seconds
 
     return enter
 
@@ -88,3 +100,21 @@ def pytest_terminal_summary(terminalreporter):
             terminalreporter.line("  ".join(map(str.ljust, row, widths)).rstrip())
     for line in _limits:
         terminalreporter.line(line)
+    if _sweep:
+        _report_sweep(terminalreporter)
+
+
+def _report_sweep(terminalreporter):
+    lines = []
+    for case, times in _sweep.items():
+        ours = times.pop("mlxp")
+        peer, seconds = min(times.items(), key=lambda item: item[1])
+        lines.append((seconds / ours, f"{case}: {_duration(ours)}, {peer} {_duration(seconds)}"))
+    ratios = [ratio for ratio, _ in lines]
+    terminalreporter.section("the sweep, worst first")
+    for ratio, line in sorted(lines):
+        terminalreporter.line(f"{ratio:6.2f}×  {line}")
+    terminalreporter.line(
+        f"{sum(ratio < 1 for ratio in ratios)} of {len(ratios)} calls are slower than a peer's. "
+        f"The median ratio is {statistics.median(ratios):.1f}×."
+    )

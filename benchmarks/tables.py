@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import signal, sparse
 from sklearn import datasets
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from mlxp.datasets import load_fashion_mnist
 
@@ -73,6 +74,27 @@ def uniform(n_train, n_features, n_test):
     return split(X, X[:, 0] > X[:, 1], n_train)
 
 
+def wide():
+    """Neighbouring columns are correlated, and fifty of them matter."""
+    rng = np.random.default_rng(0)
+    X = signal.lfilter([0.8], [1, -0.6], rng.normal(size=(600, 20_000)))
+    return split(X, X[:, ::400] @ rng.normal(size=50) + rng.normal(size=600), 500)
+
+
+def words():
+    """TF-IDF of documents on eight topics, which each favour some of 30,000 words."""
+    rng = np.random.default_rng(0)
+    topics, (n_rows, length, n_words) = rng.integers(8, size=22_000), (22_000, 120, 30_000)
+    drawn = (n_words ** rng.random((n_rows, length))).astype(np.int32) - 1
+    drawn = np.where(
+        rng.random(drawn.shape) < 0.06, (drawn + 97 * topics[:, None]) % n_words, drawn
+    )
+    starts = np.arange(0, drawn.size + 1, length, dtype=np.int32)
+    counts = sparse.csr_matrix((np.ones(drawn.size), drawn.ravel().astype(np.int32), starts))
+    counts.sum_duplicates()
+    return split(TfidfTransformer().fit_transform(counts), topics, 20_000)
+
+
 def iris():
     X, y = datasets.load_iris(return_X_y=True)
     return X, X, y, y
@@ -92,6 +114,8 @@ _TABLES = {
     "friedman-50k-x-20": lambda: friedman(50_000, 20),
     "uniform-500k-x-3": lambda: uniform(500_000, 3, 50_000),
     "uniform-50k-x-100": lambda: uniform(50_000, 100, 5000),
+    "wide-500-x-20k": wide,
+    "words": words,
     "iris": iris,
 }
 

@@ -1,6 +1,5 @@
 """Neighbours, k-means and support vector machines beside their peers, each on every core."""
 
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import tables
-from benchmarks.timing import LIBRARIES
+from benchmarks.timing import LIBRARIES, estimator, measure_call
 from mlxp.neighbors import KNeighborsClassifier
 from mlxp.svm import SVC
 
@@ -69,20 +68,6 @@ MACHINES = [
 ]
 
 
-def estimator(library, module, name):
-    return getattr(pytest.importorskip(f"{LIBRARIES[library]}.{module}"), name)
-
-
-def measure(benchmark, name, call):
-    """A first call warms up. One of several seconds is timed once, and a quick one many times."""
-    start = time.perf_counter()
-    call()
-    benchmark.group, seconds = name, time.perf_counter() - start
-    return benchmark.pedantic(
-        call, rounds=1 if seconds > 2 else min(max(3, int(0.5 / seconds)), 100)
-    )
-
-
 def votes_of(y, rows):
     classes, codes = np.unique(y, return_inverse=True)
     return classes[(codes[rows][..., None] == np.arange(len(classes))).sum(axis=1).argmax(axis=1)]
@@ -115,14 +100,14 @@ def test_neighbours(benchmark, record, backend, case, library):
     def classify():
         if library in LIBRARIES:
             return (
-                estimator(library, "neighbors", "KNeighborsClassifier")(n_jobs=-1)
+                estimator(library, "neighbors.KNeighborsClassifier")(n_jobs=-1)
                 .fit(X, y)
                 .predict(queries)
             )
         return (with_faiss if library == "FAISS" else with_pytorch)(X, y, queries)
 
     name = f"kNN {case}: fit and predict {len(queries):,}"
-    record(name, library, np.mean(measure(benchmark, name, classify) == expected), case.target)
+    record(name, library, np.mean(measure_call(benchmark, name, classify) == expected), case.target)
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -131,8 +116,8 @@ def test_kmeans(benchmark, record, backend, case, library):
     """Quality is the share of the variance that the clusters explain."""
     X, options, name = case.load(backend)[0], dict(case.options), f"KMeans {case}: fit"
     options.setdefault("init", X[: options["n_clusters"]])
-    model = estimator(library, "cluster", "KMeans")(**options, max_iter=30, random_state=0)
-    inertia = measure(benchmark, name, lambda: model.fit(X).inertia_)
+    model = estimator(library, "cluster.KMeans")(**options, max_iter=30, random_state=0)
+    inertia = measure_call(benchmark, name, lambda: model.fit(X).inertia_)
     record(name, library, 1 - inertia / (len(X) * X.var(axis=0, dtype=float).sum()), case.target)
 
 
@@ -144,7 +129,7 @@ def test_kmeans(benchmark, record, backend, case, library):
 def machine(request):
     """The model that is timed in `fit` then predicts."""
     kind, case, library = request.param
-    return f"{kind} {case}", case, library, estimator(library, "svm", kind)(**dict(case.options))
+    return f"{kind} {case}", case, library, estimator(library, f"svm.{kind}")(**dict(case.options))
 
 
 @pytest.mark.parametrize("method", ["fit", "predict"])
@@ -152,10 +137,10 @@ def test_support_vector_machines(benchmark, record, backend, machine, method):
     name, case, library, model = machine
     X, X_test, y, y_test = case.load(backend)
     if method == "fit":
-        measure(benchmark, name := f"{name}: fit", lambda: model.fit(X, y))
+        measure_call(benchmark, name := f"{name}: fit", lambda: model.fit(X, y))
     else:
         model = model if hasattr(model, "support_") else model.fit(X, y)
-        measure(
+        measure_call(
             benchmark, name := f"{name}: predict {len(X_test):,}", lambda: model.predict(X_test)
         )
     record(

@@ -1,6 +1,10 @@
 """The libraries that share scikit-learn's interface, and how a call is timed."""
 
+import importlib
+import time
 import timeit
+
+import pytest
 
 LIBRARIES = {"mlxp": "mlxp", "scikit-learn": "sklearn", "intelex": "sklearnex"}
 WARM_UP_ROWS = 8000
@@ -14,3 +18,26 @@ def measure(benchmark, name, call, *arrays):
     benchmark.group = name
     rounds = min(max(int(1 / seconds), 3 if seconds < 3 else 1), 300)
     benchmark.pedantic(call, arrays, rounds=rounds)
+
+
+def measure_call(benchmark, name, call):
+    """A first call warms up. One of several seconds is timed once, and a quick one many times."""
+    start = time.perf_counter()
+    call()
+    benchmark.group, seconds = name, time.perf_counter() - start
+    rounds = 1 if seconds > 2 else min(max(3, int(0.5 / seconds)), 100)
+    return benchmark.pedantic(call, rounds=rounds)
+
+
+def find_estimator(library, name):
+    """The class called "module.Class", or None if the library has none or is not installed."""
+    module, _, name = name.partition(".")
+    try:
+        return getattr(importlib.import_module(f"{LIBRARIES[library]}.{module}"), name, None)
+    except ImportError:
+        return None
+
+
+def estimator(library, name):
+    """As `find_estimator`, but skip the benchmark if there is none."""
+    return find_estimator(library, name) or pytest.skip(f"{library} has no {name}")

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from sklearn import base, metrics
@@ -20,6 +20,11 @@ N_JOBS = [
     Interval(Integral, None, -1, closed="right"),
     None,
 ]
+COUNT = Interval(Integral, 1, None, closed="left")
+WHOLE = Interval(Integral, 0, None, closed="left")
+NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+POSITIVE = Interval(Real, 0, None, closed="neither")
+FRACTION = Interval(Real, 0, 1, closed="both")
 
 
 class DeviceCache:
@@ -47,12 +52,7 @@ def atomic_fit(fit: Fit, carries_on: bool = False) -> Fit:
     @functools.wraps(fit)
     def commit(self: "Estimator", *args: Any, **kwargs: Any) -> "Estimator":
         self._validate_params()
-        keep = carries_on or getattr(self, "warm_start", False)
-        draft = object.__new__(type(self))
-        draft.__dict__ = {
-            name: value for name, value in vars(self).items() if keep or not _is_fitted_name(name)
-        }
-        draft._cache = DeviceCache()
+        draft = self._draft(carries_on or getattr(self, "warm_start", False))
         try:
             fit(draft, *args, **kwargs)
         except KeyboardInterrupt:
@@ -85,6 +85,17 @@ class Estimator(base.BaseEstimator):
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store each argument of `__init__`, which passes its `locals()`, under its own name."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _draft(self, keeps_fit: bool = False) -> Self:
+        """A shallow copy to fit, with a cache of its own."""
+        draft = object.__new__(type(self))
+        draft.__dict__ = {
+            name: value
+            for name, value in vars(self).items()
+            if keeps_fit or not _is_fitted_name(name)
+        }
+        draft._cache = DeviceCache()
+        return draft
 
     def _keep_despite_interrupt(self) -> None:
         """Tell `atomic_fit` that this draft is a usable model, though Ctrl-C has ended its fit."""

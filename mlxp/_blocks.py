@@ -22,7 +22,7 @@ def row_blocks(backend: Backend, X: Any, n_results: int) -> Iterator[tuple[slice
     size = max(1, _BLOCK_VALUES // int(max(width, n_results)))
     for start in range(0, n_rows, size):
         rows = slice(start, min(start + size, n_rows))
-        yield rows, _sparse_rows(backend, X, rows) if is_sparse else backend.asarray(X[rows])
+        yield rows, sparse_rows(backend, X, rows) if is_sparse else backend.asarray(X[rows])
 
 
 def dense_blocks(backend: Backend, X: Any, n_results: int) -> Iterator[tuple[slice, Any]]:
@@ -34,7 +34,8 @@ def dense_blocks(backend: Backend, X: Any, n_results: int) -> Iterator[tuple[sli
         yield rows, backend.xp.ascontiguousarray(backend.asarray(block))
 
 
-def _sparse_rows(backend: Backend, X: Any, rows: slice) -> SparseRows:
+def sparse_rows(backend: Backend, X: Any, rows: slice) -> SparseRows:
+    """A range of the rows of a CSR matrix, on the backend."""
     starts = X.indptr[rows.start : rows.stop + 1]
     stored = slice(starts[0], starts[-1])
     return SparseRows(

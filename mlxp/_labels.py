@@ -23,6 +23,14 @@ def decode_labels(classes: np.ndarray, codes: Any) -> Any:
     return classes.take(to_numpy(codes))
 
 
+def codes_among(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The index in `classes` of each of some distinct labels."""
+    code_of = {label: code for code, label in enumerate(classes.tolist())}
+    if unknown := [label for label in labels.tolist() if label not in code_of]:
+        raise ValueError(f"The labels {unknown} in y are not among the classes {classes.tolist()}.")
+    return np.array([code_of[label] for label in labels.tolist()], np.int32)
+
+
 def _encode_output(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if labels.dtype == object:  # Sorting Python objects is slow, so sort only the distinct ones.
         distinct = set(labels.tolist())
@@ -86,8 +94,19 @@ def given_class_weights(class_weight: Any, classes: list[np.ndarray], codes: np.
         )
     weights = np.ones(codes.shape[1])
     for given, labels, output in zip(per_output, classes, codes, strict=True):
-        of_class = compute_class_weight(given, classes=labels, y=labels)
-        if not (np.isfinite(of_class) & (of_class >= 0)).all():
-            raise ValueError(f"class_weight must be finite and not negative, but is {given}.")
-        weights *= of_class[output]
+        weights *= _from_dict(given, labels)[output]
+    return weights
+
+
+def weights_of_classes(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """The weight of each class, from a dict or from "balanced" and the classes' total weights."""
+    if class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    return _from_dict(class_weight, classes)
+
+
+def _from_dict(given: Any, classes: np.ndarray) -> np.ndarray:
+    weights = compute_class_weight(given, classes=classes, y=classes)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"class_weight must be finite and not negative, but is {given}.")
     return weights

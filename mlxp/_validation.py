@@ -12,7 +12,7 @@ from mlxp._backend import load_backend, owner_of, to_numpy
 NAN_REFUSAL = "Input X contains NaN. Fill it in first, for example with SimpleImputer."
 _MOST_DENSE_VALUES = 2**29
 _REAL_KINDS = "biuf"
-_SCAN_VALUES = 2**18  # a scan's temporary array stays in cache
+_SCAN_VALUES = 2**19  # a scan's temporary array stays in cache
 _DEVICE_SCAN_VALUES = 2**28
 
 
@@ -43,12 +43,26 @@ def check_points(estimator: Any, X: Any, *, reset: bool) -> Any:
 
 def _check_floats(estimator: Any, X: Any, reset: bool, allows_nan: bool) -> Any:
     table = _check_layout(estimator, X, reset, any_rank=False)
-    table = table.astype(
-        np.float32 if np.can_cast(table.dtype, np.float32) else np.float64, copy=False
-    )
+    table = table.astype(float_type(table.dtype), copy=False)
     values = table.data[:, None] if sparse.issparse(table) else table
-    _refuse_non_finite(values, owner_of(X), allows_nan)
+    refuse_non_finite(load_backend(owner_of(X) or "numpy").xp, values, allows_nan)
     return table
+
+
+def float_type(dtype: Any) -> Any:
+    """float32 where that holds every value of `dtype`, and float64 otherwise."""
+    return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
+
+
+def check_table(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """As `check_features`, but an array keeps its type and is not read."""
+    return _check_layout(estimator, X, reset, any_rank=False)
+
+
+def refuse_sparse(name: str, X: Any) -> None:
+    """Raise for a sparse matrix."""
+    if sparse.issparse(X):
+        raise TypeError(f"{name} takes no sparse input. Make X dense first, with X.toarray().")
 
 
 def check_array_of_samples(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -144,10 +158,10 @@ def _refuse_text_column(X: Any) -> None:
                 ) from None
 
 
-def _refuse_non_finite(table: Any, owner: str | None, allows_nan: bool) -> None:
-    xp = load_backend(owner).xp if owner else np
-    lines = table.T if table.flags.f_contiguous and table.shape[1] > 1 else table
-    step = max(1, (_DEVICE_SCAN_VALUES if owner else _SCAN_VALUES) // lines.shape[1])
+def refuse_non_finite(xp: Any, table: Any, allows_nan: bool) -> None:
+    """Raise for an infinity in a 2-D array of `xp`, and perhaps for NaN."""
+    lines = table.T if table.strides[0] < table.strides[1] and table.shape[1] > 1 else table
+    step = max(1, (_SCAN_VALUES if xp is np else _DEVICE_SCAN_VALUES) // lines.shape[1])
     for start in range(0, len(lines), step):
         some = lines[start : start + step]
         if not allows_nan and xp.isfinite(some).all():

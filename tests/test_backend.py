@@ -11,7 +11,7 @@ import mlxp
 from mlxp import _backend
 from mlxp.ensemble import RandomForestClassifier
 from mlxp.tree import DecisionTreeClassifier
-from tests.support.estimators import data_for, with_weights
+from tests.support.estimators import answer, data_for, with_weights
 from tests.support.process import python, run_script
 from tests.support.trees import make_table
 
@@ -91,7 +91,7 @@ def test_unknown_and_taken_names():
 
 def test_device_in_gives_device_out(device, model):
     X, y = data_for(model)
-    expected = clone(model).fit(X, y).predict(X)
+    expected = answer(clone(model).fit(X, y), X)
     on_device = mlxp.asarray(X, backend=device)
     for target in y, mlxp.asarray(y, backend=device):
         model.fit(
@@ -108,10 +108,13 @@ def test_device_in_gives_device_out(device, model):
             if hasattr(model, method):
                 assert type(getattr(model, method)(on_device)) is type(on_device)
                 assert type(getattr(model, method)(X)) is np.ndarray
-        np.testing.assert_allclose(mlxp.to_numpy(model.predict(on_device)), expected)
-        assert model.score(on_device, target) == pytest.approx(model.score(X, y))
+        np.testing.assert_allclose(mlxp.to_numpy(answer(model, on_device)), expected, atol=1e-9)
     assert not any(isinstance(value, type(on_device)) for value in vars(model).values())
-    np.testing.assert_allclose(cross_val_score(model, on_device, y), cross_val_score(model, X, y))
+    if hasattr(model, "score"):
+        assert model.score(on_device, target) == pytest.approx(model.score(X, y))
+        np.testing.assert_allclose(
+            cross_val_score(model, on_device, y), cross_val_score(model, X, y)
+        )
 
 
 def test_text_labels_always_come_back_on_the_host(device):

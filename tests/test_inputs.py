@@ -10,9 +10,10 @@ from sklearn.utils import get_tags
 
 import mlxp
 from mlxp.ensemble import RandomForestClassifier, RandomForestRegressor
+from mlxp.linear_model import LinearRegression
 from mlxp.neighbors import KNeighborsRegressor
 from mlxp.tree import DecisionTreeRegressor
-from tests.support.estimators import data_for, with_weights
+from tests.support.estimators import answer, data_for, with_weights
 from tests.support.trees import make_table
 
 
@@ -52,24 +53,34 @@ def test_arrays_as_they_come(backend, model, form):
     X, y = data_for(model, n_levels=9)
     X += 4
     given = FORMS[form](X)
-    if type(model).__name__.startswith(("MLP", "SVR")) and form in {"uint8", "float16"}:
-        X = X.astype(np.float32)  # These compute in the precision of their input.
-    expected = clone(model).fit(X, y).predict(X[::-1] + 0.25)
-    np.testing.assert_array_equal(model.fit(given, y).predict(X[::-1] + 0.25), expected)
-    np.testing.assert_array_equal(model.predict(given), model.predict(X))
+    if sparse.issparse(given) and not get_tags(model).input_tags.sparse:
+        with pytest.raises((TypeError, ValueError), match="sparse"):
+            model.fit(given, y)
+        return
+    if form in {"uint8", "float16"}:
+        X = X.astype(np.float32)  # Some compute in the precision of their input.
+    expected = answer(clone(model).fit(X, y), X[::-1] + 0.25)
+    assert_same(answer(model.fit(given, y), X[::-1] + 0.25), expected)
+    assert_same(answer(model, given), answer(model, X))
+
+
+def assert_same(found, expected):
+    """The order of a sum may depend on the layout."""
+    np.testing.assert_allclose(found, expected, atol=1e-9 if found.itemsize == 8 else 1e-4, rtol=0)
 
 
 def test_booleans_are_zeros_and_ones(backend, model):
     X, y = data_for(model)
-    expected = clone(model).fit(np.float32(X > 0), y).predict(np.float32(X > 0))
-    np.testing.assert_array_equal(model.fit(X > 0, y).predict(X > 0), expected)
+    X = np.median(X) < X
+    expected = answer(clone(model).fit(np.float32(X), y), np.float32(X))
+    np.testing.assert_array_equal(answer(model.fit(X, y), X), expected)
 
 
 def test_input_is_never_modified(backend, model):
     X, y = data_for(model, missing=0.1 * get_tags(model).input_tags.allow_nan)
     arrays = X, y, *with_weights(model, np.arange(60.0))
     copies = [array.copy() for array in arrays]
-    model.fit(*arrays).predict(X)
+    answer(model.fit(*arrays), X)
     np.testing.assert_equal(list(arrays), copies)
 
 
@@ -198,10 +209,10 @@ def bad_arguments(model, message):
 @pytest.mark.parametrize("message", BAD_FITS)
 def test_a_bad_fit_names_its_cause_and_keeps_the_earlier_model(backend, model, message):
     X, y = data_for(model)
-    expected = model.fit(X[:, :2], y).predict(X[:, :2])
+    expected = answer(model.fit(X[:, :2], y), X[:, :2])
     with pytest.raises(ValueError, match=message):
         model.fit(*bad_arguments(model, message))
-    np.testing.assert_array_equal(model.predict(X[:, :2]), expected)
+    np.testing.assert_array_equal(answer(model, X[:, :2]), expected)
 
 
 @pytest.mark.parametrize("message", list(BAD_FITS)[:6])
@@ -230,13 +241,14 @@ def test_bad_predictions(backend, model):
     X, y = data_for(model)
     frame = pd.DataFrame(X, columns=list("abcd"))
     with pytest.raises(NotFittedError):
-        model.predict(X)
+        answer(model, X)
     with pytest.raises(ValueError, match=r"X has 3 features.*expecting 4"):
-        model.fit(X, y).predict(X[:, :3])
+        answer(model.fit(X, y), X[:, :3])
+    form = sparse.csr_array if get_tags(model).input_tags.sparse else np.asarray
     with pytest.raises(ValueError, match="infinity"):
-        model.predict(sparse.csr_array(replaced(X, np.inf)))
+        answer(model, form(replaced(X, np.inf)))
     with pytest.raises(ValueError, match="same order"):
-        model.fit(frame, y).predict(frame[list("bacd")])
+        answer(model.fit(frame, y), frame[list("bacd")])
 
 
 @pytest.mark.filterwarnings(
@@ -244,7 +256,9 @@ def test_bad_predictions(backend, model):
 )  # which some estimators give, as scikit-learn's do
 def test_a_column_of_targets_is_one_output(backend, model):
     X, y = data_for(model)
-    keeps_column = isinstance(model, KNeighborsRegressor)  # as scikit-learn's does
+    if not hasattr(model, "predict"):
+        pytest.skip("it predicts nothing")
+    keeps_column = isinstance(model, KNeighborsRegressor | LinearRegression)  # as scikit-learn's
     assert model.fit(X, y[:, None]).predict(X).shape == ((60, 1) if keeps_column else (60,))
     assert not is_classifier(model) or model.classes_.tolist() == [0, 1, 2]
 
@@ -253,5 +267,5 @@ def test_a_sparse_matrix_with_a_wild_index_is_refused(model):
     X, y = data_for(model)
     X = sparse.csr_matrix(X)
     X.indices[5] = 10**6
-    with pytest.raises(ValueError, match="indices"):
+    with pytest.raises((TypeError, ValueError), match=r"indices|sparse"):
         model.fit(X, y)

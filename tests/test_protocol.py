@@ -14,18 +14,22 @@ from sklearn.inspection import PartialDependenceDisplay, permutation_importance
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mlxp.cluster import KMeans
-from mlxp.ensemble import RandomForestClassifier
+from mlxp.ensemble import IsolationForest, RandomForestClassifier
+from mlxp.linear_model import Ridge
 from mlxp.svm import SVC, SVR
 from mlxp.tree import _model
-from tests.support.estimators import ESTIMATORS, OTHERS, data_for
+from tests.support.estimators import ESTIMATORS, answer, data_for
 
 
 def expected_failures(model):
     """scikit-learn expects its own classes to fail the same checks."""
-    if getattr(model, "bootstrap", False) or isinstance(model, KMeans):
+    if isinstance(model, Ridge):
+        return {"check_non_transformer_estimators_n_iter": "a factorisation has no iterations"}
+    if getattr(model, "bootstrap", False) or isinstance(model, KMeans | IsolationForest):
         reason = "weighted rows and repeated rows are drawn differently"
     elif isinstance(model, SVC | SVR):
         reason = "gamma='scale' ignores the weights, and solutions agree only within tol"
@@ -36,7 +40,7 @@ def expected_failures(model):
     }
 
 
-@parametrize_with_checks(ESTIMATORS + OTHERS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator_checks(backend, estimator, check):
     check(estimator)
 
@@ -56,8 +60,8 @@ def test_pipeline_with_text_columns_in_a_parallel_grid_search():
 
 
 def test_permutation_importance_and_partial_dependence(backend, model):
-    if isinstance(model, KMeans):
-        pytest.skip("it learns no target")
+    if not get_tags(model).target_tags.required or get_tags(model).input_tags.positive_only:
+        pytest.skip("it cannot learn this target")
     X, y = data_for(model, 400, 5)
     importances = permutation_importance(model.fit(X, y), X, y, random_state=0).importances_mean
     assert importances.argmax() == 0
@@ -70,7 +74,7 @@ def test_permutation_importance_and_partial_dependence(backend, model):
 
 def test_copies_predict_alike(backend, model, tmp_path):
     X, y = data_for(model)
-    expected = model.fit(X, y).predict(X)
+    expected = answer(model.fit(X, y), X)
     joblib.dump(model, tmp_path / "model")
     for twin in (
         pickle.loads(pickle.dumps(model)),
@@ -78,7 +82,7 @@ def test_copies_predict_alike(backend, model, tmp_path):
         joblib.load(tmp_path / "model", mmap_mode="r"),
         clone(model).fit(X, y),
     ):
-        np.testing.assert_array_equal(twin.predict(X), expected)
+        np.testing.assert_array_equal(answer(twin, X), expected)
         if hasattr(model, "apply"):
             np.testing.assert_array_equal(twin.apply(X), model.apply(X))
             np.testing.assert_array_equal(twin.feature_importances_, model.feature_importances_)

@@ -6,10 +6,12 @@ from mlxp.ensemble._classes import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from mlxp.ensemble._isolation import IsolationForest
 
 __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "IsolationForest",
     "RandomForestClassifier",
     "RandomForestRegressor",
 ]

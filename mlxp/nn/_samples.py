@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlxp._backend import load_backend, owner_of, to_numpy
+from mlxp._backend import Backend, owner_of, to_numpy
 from mlxp._validation import NAN_REFUSAL, check_array_of_samples
 from mlxp.nn._runner import Runner
 from mlxp_kernels.common.formulas.sampling import take_rows
@@ -72,13 +72,11 @@ class Samples:
         for first in range(0, len(rows), chunk_size):
             chunk_rows = backend.asarray(rows[first : first + chunk_size])
             if not self._moves_whole:
-                source = backend.asarray(
-                    _flat(self._read(rows[first : first + chunk_size]), engine.dtype)
-                )
+                source = _flat(backend, self._read(rows[first : first + chunk_size]), engine.dtype)
                 places = backend.xp.arange(len(chunk_rows))
             else:
                 if self._resident is None:
-                    self._resident = backend.asarray(_flat(self._source, engine.dtype))
+                    self._resident = _flat(backend, self._source, engine.dtype)
                 source, places = self._resident, chunk_rows
             for start in range(0, len(chunk_rows), size):
                 own = places[start : start + size]
@@ -95,8 +93,10 @@ class Samples:
     def only_sample(self, runner: Runner) -> Any:
         """`whole_batch` of one sample."""
         dtype, source = runner.engine.dtype, self._source
-        flat = _flat(source if self._moves_whole else self._read(np.arange(1)), dtype)
-        return runner.backend.asarray(flat).astype(dtype).reshape(1, *self.shape)
+        flat = _flat(
+            runner.backend, source if self._moves_whole else self._read(np.arange(1)), dtype
+        )
+        return flat.astype(dtype).reshape(1, *self.shape)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         if not self._is_dataset:
@@ -112,14 +112,17 @@ class Samples:
         return np.stack(samples)
 
 
-def _flat(array: Any, dtype: np.dtype) -> Any:
+def _flat(backend: Backend, array: Any, dtype: np.dtype) -> Any:
     """`array` as `take_rows` wants it, once it is known to be finite in `dtype`."""
-    if array.dtype.kind == "f":
-        low, high, most = float(array.min()), float(array.max()), float(np.finfo(dtype).max)
+    if array.dtype not in (np.uint8, np.float32, np.float64):
+        array = array.astype(
+            np.float64 if array.dtype.kind == "f" and array.itemsize > 4 else dtype
+        )
+    flat = backend.xp.ascontiguousarray(backend.asarray(array)).ravel()
+    if flat.dtype.kind == "f":
+        low, high, most = float(flat.min()), float(flat.max()), float(np.finfo(dtype).max)
         if math.isnan(low):
             raise ValueError(NAN_REFUSAL)
         if low < -most or high > most:
             raise ValueError(f"Input X contains infinity or a value too large for {dtype}.")
-    xp = load_backend(owner_of(array) or "numpy").xp
-    kept = array.dtype if array.dtype in (np.uint8, np.float32, np.float64) else dtype
-    return xp.ascontiguousarray(array, kept).ravel()
+    return flat

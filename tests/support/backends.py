@@ -18,6 +18,7 @@ _HOST_ARGUMENTS = {
     "kernel_sums": [1],
     "pair_matrix": [1],
     "solve_duals": [1, 3],
+    "sum_columns": [4],
     "sum_deviations": [4],
 }
 
@@ -38,7 +39,7 @@ class _BehindDeviceArrays:
                 return _BehindDeviceArrays(result)
             if name == "sum_deviations":
                 return result[0], wrap(result[1])
-            return result if name == "grow_trees" else wrap(result)
+            return result if name in {"grow_trees", "sum_columns"} else wrap(result)
 
         return function if name in {"dtype", "run"} else operation
 

@@ -1,9 +1,21 @@
 """Every estimator, small and seeded, for the tests that all must pass."""
 
 from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from mlxp import cluster, ensemble, neighbors, nn, svm, tree
+from mlxp import (
+    cluster,
+    decomposition,
+    ensemble,
+    linear_model,
+    naive_bayes,
+    neighbors,
+    nn,
+    preprocessing,
+    svm,
+    tree,
+)
 from mlxp.neural_network import MLPClassifier, MLPRegressor
 from mlxp.optim import Adam
 from tests.support.trees import make_table
@@ -31,8 +43,46 @@ PAIRWISE = [
     svm.SVR(),
     cluster.KMeans(3, n_init=2, random_state=0),
 ]
-ESTIMATORS = TREES + NETWORKS + PAIRWISE  # each predicts
-OTHERS = [neighbors.NearestNeighbors()]
+LINEAR = [
+    linear_model.LinearRegression(),
+    linear_model.Ridge(),
+    linear_model.RidgeCV(),
+    linear_model.Lasso(0.01, tol=1e-12),
+    linear_model.ElasticNet(0.01, tol=1e-12),
+    linear_model.LassoCV(alphas=5, tol=1e-12),
+    linear_model.LogisticRegression(tol=1e-11, max_iter=1000),
+    linear_model.GradientDescentRegressor(max_iter=60),
+    linear_model.GradientDescentClassifier(max_iter=60),
+    svm.LinearSVC(tol=1e-11, random_state=0),
+]
+BAYES = [naive_bayes.GaussianNB(), naive_bayes.MultinomialNB(), naive_bayes.BernoulliNB()]
+TRANSFORMERS = [
+    decomposition.PCA(),
+    preprocessing.StandardScaler(),
+    preprocessing.StandardScaler(with_mean=False),
+    preprocessing.MinMaxScaler(),
+    preprocessing.MeanNormalizer(),
+    preprocessing.PolynomialFeatures(),
+]
+_ISOLATION = ensemble.IsolationForest(n_estimators=20, random_state=0)
+ESTIMATORS = [
+    *TREES,
+    *NETWORKS,
+    *PAIRWISE,
+    *LINEAR,
+    *BAYES,
+    _ISOLATION,
+    *TRANSFORMERS,
+    neighbors.NearestNeighbors(),
+]
+
+
+def answer(model, X):
+    """What a fitted estimator is mainly asked for."""
+    if hasattr(model, "predict"):
+        return model.predict(X)
+    result = model.transform(X) if hasattr(model, "transform") else model.kneighbors(X)[1]
+    return result.toarray() if hasattr(result, "toarray") else result
 
 
 def with_weights(model, weights):
@@ -41,4 +91,5 @@ def with_weights(model, weights):
 
 
 def data_for(model, n_rows=60, n_features=4, **options):
-    return make_table(n_rows, n_features, 3 if is_classifier(model) else 0, **options)
+    X, y = make_table(n_rows, n_features, 3 if is_classifier(model) else 0, **options)
+    return X - X.min().round() + 1 if get_tags(model).input_tags.positive_only else X, y

@@ -1,5 +1,6 @@
-"""Rows to predict: a dense 2-D array, or `SparseRows`."""
+"""Rows of a table: a dense 2-D array, or `SparseRows`."""
 
+import functools
 from typing import Any, NamedTuple
 
 from numba import types
@@ -17,13 +18,18 @@ class SparseRows(NamedTuple):
     shape: tuple[int, int]
 
 
-def value_at(X: Any, row: Any, feature: Any) -> Any:
-    """`X[row, feature]` of either kind."""
-    return (_sparse_value if isinstance(X, SparseRows) else _dense_value)(X, row, feature)
+def _of_either(dense: Any, sparse: Any) -> Any:
+    """A function of either kind of rows, which works in kernels and in plain Python."""
 
+    def choose(X: Any, row: Any, *others: Any) -> Any:
+        return (sparse if isinstance(X, SparseRows) else dense)(X, row, *others)
 
-def _dense_value(X: Any, row: Any, feature: Any) -> Any:
-    return X[row, feature]
+    @functools.wraps(dense)
+    def choose_by_type(X: Any, *others: Any) -> Any:
+        return sparse if isinstance(X, types.BaseTuple) else dense
+
+    overload(choose, strict=False)(choose_by_type)
+    return choose
 
 
 def _sparse_value(X: Any, row: Any, feature: Any) -> Any:
@@ -32,6 +38,11 @@ def _sparse_value(X: Any, row: Any, feature: Any) -> Any:
     return X.values[at] if at < end and X.features[at] == feature else X.values.dtype.type(0)
 
 
-@overload(value_at, strict=False)
-def _value_at(X: Any, row: Any, feature: Any) -> Any:
-    return _sparse_value if isinstance(X, types.BaseTuple) else _dense_value
+value_at = _of_either(lambda X, row, feature: X[row, feature], _sparse_value)
+# A row's entries are numbered across its extent. Each is a column and a value.
+row_extent = _of_either(
+    lambda X, row: (0, X.shape[1]), lambda X, row: (X.starts[row], X.starts[row + 1])
+)
+entry_of = _of_either(
+    lambda X, row, at: (at, X[row, at]), lambda X, row, at: (X.features[at], X.values[at])
+)

@@ -18,7 +18,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -113,6 +113,11 @@ def chunks(
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def block_bytes() -> int:
+    """How much of a table to work on at a time: it should stay in a core's share of the caches."""
+    return 2**21
+
+
 def stop_flag() -> NDArray[np.uint8]:
     """What a long kernel passes to `is_set`. Once it is, nobody reads the kernel's results."""
     return getattr(_worker, "stop", _NEVER_STOP)
@@ -134,11 +139,19 @@ _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []  # one entry for each running job; all are the first job's limiter
 
 
+@functools.cache
+def _blas() -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, which a solver cannot spend on every pass."""
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 @contextlib.contextmanager
 def serial_blas() -> Iterator[None]:
     """BLAS has one thread count for the whole process, so the last job to end restores it."""
     with _blas_lock:
-        _blas_limits.append(_blas_limits[0] if _blas_limits else threadpool_limits(1, "blas"))
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
     try:
         yield
     finally:

@@ -10,7 +10,7 @@ from mlxp_kernels.common.pair_functions import POLYNOMIAL, PairFunction
 from mlxp_kernels.cuda.block import group_sum
 from mlxp_kernels.cuda.pairwise import fill, rows_at_a_time
 from mlxp_kernels.cuda.points import Points, lanes_for, one_group, row_and_lane, stage
-from mlxp_kernels.cuda.runtime import BLOCK, Device, blocks_for, cuda
+from mlxp_kernels.cuda.runtime import BLOCK, Device, blocks_for, cuda, steps
 
 _MOST_BLOCKS = 4096  # of a sum: enough to fill the largest card, however uneven the clusters
 _ROWS_PER_THREAD = 8  # at least
@@ -108,7 +108,7 @@ def _sum_clusters(
     own_slice, c = cuda.blockIdx.x % n_slices, cuda.blockIdx.x // n_slices % k
     j, total = cuda.blockIdx.x // (n_slices * k) * n_lanes + thread % n_lanes, 0.0
     if j < n_columns:
-        for at in range(
+        for at in steps(
             starts[c] + own_slice * n_lines + thread // n_lanes, starts[c + 1], n_slices * n_lines
         ):
             i = order[at]
@@ -116,14 +116,14 @@ def _sum_clusters(
     shared[thread] = total
     cuda.syncthreads()
     if thread < n_lanes and j < n_columns:
-        for peer in range(thread + n_lanes, BLOCK, n_lanes):
+        for peer in steps(thread + n_lanes, BLOCK, n_lanes):
             total += shared[peer]
         sums[own_slice, c, j] = total
 
 
 def _square_rows(members: Any, labels: Any, n_lanes: int, squares: Any) -> None:
     (X, rows, centres), (i, lane), total = members, row_and_lane(n_lanes), 0.0
-    for j in range(lane, X.shape[1] if i < len(rows) else 0, n_lanes):
+    for j in steps(lane, X.shape[1] if i < len(rows) else 0, n_lanes):
         gap = X[rows[i], j] - centres[labels[i], j]
         total += gap * gap
     total = group_sum(total, n_lanes)

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from mlxp_kernels.common.arithmetic import ZERO
 from mlxp_kernels.common.formulas.activations import IDENTITY, add_and_activate
-from mlxp_kernels.common.formulas.pooling import pool_max, positions_over, unpool
+from mlxp_kernels.common.formulas.pooling import pool_max, positions_over, unpool_apart
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.common.lanes import Place
 from mlxp_kernels.common.scratch import Scratch
 from mlxp_kernels.common.windows import Convolution, each_pixel, packed_frame
+from mlxp_kernels.cuda.runtime import steps
 
 _MOST_VALUES = 2**26  # of patches at a time: 256 MB of float32, which all layers share
 
@@ -50,9 +53,7 @@ class Convolver:
             if shape.pool == each_pixel(*size):
                 dz = dy[images].reshape(dz.shape)
             else:
-                grid, frame = (n_images, *size, shape.filters), packed_frame(*size, shape.filters)
-                pooling = frame, shape.pool, choices[images].ravel()
-                self.for_each(unpool, grid, dy[images].ravel(), *pooling, dz.ravel())
+                self._unpool(shape, dy[images], choices[images], dz)
             if dw.size:
                 self._gather(shape, x[images], patches)
                 self._add_product(patches.T, dz, dw.reshape(filters.shape), images.start > 0)
@@ -75,8 +76,16 @@ class Convolver:
                 self._scratch.array("z", (n_pixels, shape.filters), self.dtype),
             )
 
+    def _unpool(self, shape: Convolution, dy: Any, choices: Any, dz: Any) -> None:
+        pool, size = shape.pool, (shape.window.out_height, shape.window.out_width)
+        covered = pool.out_height * pool.height, pool.out_width * pool.width
+        if not (pool.fits and covered == size):
+            dz.fill(0)
+        pooling = packed_frame(*size, shape.filters), pool, choices.ravel()
+        self.for_each(unpool_apart, dy.shape, dy.ravel(), *pooling, dz.ravel())
+
     def _gather(self, shape: Convolution, x: Any, patches: Any) -> None:
-        grid = len(x), shape.window.out_height, shape.window.out_width, patches.shape[1]
+        grid = len(x), shape.window.out_height, shape.window.out_width, shape.channels
         self.for_each(_gather_patches, grid, x.ravel(), shape, patches.ravel())
 
     def _add_product(self, a: Any, b: Any, total: Any, adds: bool) -> None:
@@ -91,14 +100,16 @@ class Convolver:
 
 @helper
 def _gather_patches(place: Place, x: Any, shape: Convolution, patches: Any) -> None:
-    window, length = shape.window, shape.window.width * shape.channels
-    i = place.c // length
-    row = place.y * window.stride_y - window.top + i
-    # A row of the patch is a run of the image's row, so its pixels need not be told apart.
-    along = (place.x * window.stride_x - window.left) * shape.channels + place.c - i * length
-    inside = 0 <= row < shape.height and 0 <= along < shape.width * shape.channels
-    at = (place.n * shape.height + row) * shape.width * shape.channels + along
-    patches[place.at] = x[at] if inside else ZERO
+    """A thread copies one channel of a whole patch, so it works out its place only once."""
+    window = shape.window
+    top, left = place.y * window.stride_y - window.top, place.x * window.stride_x - window.left
+    to = (place.at - place.c) * window.height * window.width + place.c
+    for i in steps(0, window.height, 1):
+        at = ((place.n * shape.height + top + i) * shape.width + left) * shape.channels + place.c
+        for j in steps(0, window.width, 1):
+            inside = (0 <= top + i < shape.height) & (0 <= left + j < shape.width)
+            patches[np.uint64(to)] = x[np.uint64(at)] if inside else ZERO
+            to, at = to + shape.channels, at + shape.channels
 
 
 @helper
@@ -108,11 +119,12 @@ def _sum_patches(place: Place, patches: Any, shape: Convolution, dx: Any) -> Non
     row, column = place.y + window.top, place.x + window.left
     first_y, end_y = positions_over(row, window.height, window.stride_y, window.out_height)
     first_x, end_x = positions_over(column, window.width, window.stride_x, window.out_width)
-    for y in range(first_y, end_y):
-        for x in range(first_x, end_x):
-            patch = (place.n * window.out_height + y) * window.out_width + x
-            line = patch * window.height + row - y * window.stride_y
-            total += patches[
-                (line * window.width + column - x * window.stride_x) * shape.channels + place.c
-            ]
+    depth = window.height * window.width * shape.channels
+    for y in steps(first_y, end_y, 1):
+        patch = (place.n * window.out_height + y) * window.out_width + first_x
+        cell = (row - y * window.stride_y) * window.width + column - first_x * window.stride_x
+        at = patch * depth + cell * shape.channels + place.c
+        for _ in steps(first_x, end_x, 1):
+            total += patches[np.uint64(at)]
+            at += depth - window.stride_x * shape.channels
     dx[place.at] = total

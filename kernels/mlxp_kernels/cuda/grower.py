@@ -33,7 +33,7 @@ from mlxp_kernels.cuda.node import (
     split_node,
     weigh,
 )
-from mlxp_kernels.cuda.runtime import BLOCK, WARP, Device, blocks_for, cuda, uses_float64
+from mlxp_kernels.cuda.runtime import BLOCK, WARP, Device, blocks_for, cuda, steps, uses_float64
 from mlxp_kernels.cuda.search import Level
 from mlxp_kernels.cuda.subtree import grow_subtrees
 from mlxp_kernels.cuda.workspace import (
@@ -241,11 +241,11 @@ def _split_nodes(
     if level.n_channels[node] == 0:
         return
     ranges, any_varies = level.ranges[node], 0
-    for draw in range(cuda.threadIdx.x, rules.max_features - 1, BLOCK):
+    for draw in steps(cuda.threadIdx.x, rules.max_features - 1, BLOCK):
         any_varies |= ranges[draw, search.N_BINS] > 0
     any_varies = block_max(np.int32(any_varies))
     merit, choice = level.merits.dtype.type(NEGATIVE_INFINITY), NO_CHOICE
-    for draw in range(cuda.threadIdx.x, rules.max_features, BLOCK):
+    for draw in steps(cuda.threadIdx.x, rules.max_features, BLOCK):
         # A draw past `max_features` counts only if every earlier one was constant.
         if ranges[draw, search.N_BINS] and (ranges[draw, search.DRAW] == draw or not any_varies):
             merit, choice = better(

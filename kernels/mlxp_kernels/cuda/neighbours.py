@@ -23,7 +23,7 @@ from mlxp_kernels.common.distances import (
 from mlxp_kernels.common.heaps import Heaps, offer, reach_of, sort_heap
 from mlxp_kernels.common.jit import named
 from mlxp_kernels.cuda.points import stage
-from mlxp_kernels.cuda.runtime import BLOCK, Device, blocks_for, cuda, uses_float64
+from mlxp_kernels.cuda.runtime import BLOCK, Device, blocks_for, cuda, steps, uses_float64
 from mlxp_kernels.cuda.tile import (
     DOTS,
     OWN,
@@ -114,7 +114,7 @@ def _sweep_kernel(fold: int) -> Any:
             for word in range(_WORDS):
                 marks[word, thread] = 0
 
-        for turn in range(first_turn + own_slice, last_turn, len(rows)):
+        for turn in steps(first_turn + own_slice, last_turn, len(rows)):
             left = scattered(turn, n_tiles) * SIDE
             n_queries, n_rows = len(a.X) - top, len(b.X) - left
             tile(

@@ -9,8 +9,8 @@ from mlxp_kernels.common.columns import MISSING_RANK, Columns, lower_bound, rank
 from mlxp_kernels.common.growth import NO_RANK, Rules, Targets
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.common.rng import permuted
-from mlxp_kernels.cuda.block import block_max, block_min, block_scan, block_sum
-from mlxp_kernels.cuda.runtime import cuda
+from mlxp_kernels.cuda.block import block_max, block_min, block_scan, block_sum, thread_index
+from mlxp_kernels.cuda.runtime import cuda, steps
 from mlxp_kernels.cuda.workspace import NO_CHOICE, Task, Workspace, unpack_choice
 
 
@@ -18,7 +18,7 @@ from mlxp_kernels.cuda.workspace import NO_CHOICE, Task, Workspace, unpack_choic
 def weigh(space: Workspace, tree: Any, start: Any, end: Any) -> float:
     """The weight of a range of positions."""
     weight = 0.0
-    for at in range(start + cuda.threadIdx.x, end, cuda.blockDim.x):
+    for at in steps(start + thread_index(), end, cuda.blockDim.x):
         weight += space.weights[tree, space.rows[at]]
     return block_sum(np.float64(weight))
 
@@ -36,7 +36,7 @@ def mean_offset(
 ) -> tuple[float, float]:
     """A dense target in the node's first row, and how far the mean is from that."""
     first, total = targets.values[k, space.rows[task.start]], 0.0
-    for at in range(task.start + cuda.threadIdx.x, task.end, cuda.blockDim.x):
+    for at in steps(task.start + thread_index(), task.end, cuda.blockDim.x):
         row = space.rows[at]
         total += space.weights[task.tree, row] * (targets.values[k, row] - first)
     return first, block_sum(np.float64(total)) / weight
@@ -58,16 +58,16 @@ def open_node(
         label, end = next_segment(targets, space, start, task.end)
         share = weigh(space, task.tree, start, end) / weight
         impurity += criteria.class_impurity(rules.criterion, share)
-        for at in range(start + cuda.threadIdx.x, end, cuda.blockDim.x):
+        for at in steps(start + thread_index(), end, cuda.blockDim.x):
             space.segments[at] = n_segments
         column = -1 if n_segments else label
         start, n_segments = end, n_segments + 1
-    for k in range(n_dense):
+    for k in steps(0, n_dense, 1):
         first, offset = mean_offset(targets, space, task, k, weight)
         column, value = (0 if n_dense == 1 else -1), (first + offset) * targets.unit
         if targets.is_regression:
             squares = 0.0
-            for at in range(task.start + cuda.threadIdx.x, task.end, cuda.blockDim.x):
+            for at in steps(task.start + thread_index(), task.end, cuda.blockDim.x):
                 row = space.rows[at]
                 squares += (
                     space.weights[task.tree, row] * (targets.values[k, row] - first - offset) ** 2
@@ -75,7 +75,7 @@ def open_node(
             impurity += block_sum(np.float64(squares)) / weight
         else:
             impurity += criteria.class_impurity(rules.criterion, first + offset)
-    if cuda.threadIdx.x == 0:
+    if thread_index() == 0:
         growth.record_stats(space.stats, task.slot, targets, n_rows, weight, impurity)
         growth.record_leaf(
             space.nodes, space.numbers, task.slot, column, value, task.start, task.end
@@ -103,16 +103,16 @@ def _quantise(
     target_scale: float,
 ) -> float:
     total_weight = 0.0
-    for at in range(task.start + cuda.threadIdx.x, task.end, cuda.blockDim.x):
+    for at in steps(task.start + thread_index(), task.end, cuda.blockDim.x):
         amount = criteria.weight_amount(space.weights[task.tree, space.rows[at]], weight_scale)
         space.amounts[0, at] = amount
         total_weight += amount
-    for k in range(len(targets.values)):
+    for k in steps(0, len(targets.values), 1):
         centre = 0.0
         if targets.is_regression:
             first, offset = mean_offset(targets, space, task, k, weight)
             centre = criteria.centre_of_targets(first + offset, target_scale)
-        for at in range(task.start + cuda.threadIdx.x, task.end, cuda.blockDim.x):
+        for at in steps(task.start + thread_index(), task.end, cuda.blockDim.x):
             row = space.rows[at]
             space.amounts[1 + k, at] = criteria.target_amount(
                 space.weights[task.tree, row],
@@ -146,10 +146,10 @@ def split_node(
     draw, missing_left, cut = unpack_choice(choice)
     feature = permuted(growth.feature_order(task.key, columns), draw)
     missing = columns.layout[feature, MISSING_RANK]
-    thread = cuda.threadIdx.x
+    thread = thread_index()
     n_threads = cuda.blockDim.x
     n_left, n_missing, low, high, below, above = 0, 0, NO_RANK, -1, -1, NO_RANK
-    for at in range(task.start + thread, task.end, n_threads):
+    for at in steps(task.start + thread, task.end, n_threads):
         rank = rank_of(columns, feature, space.rows[at])
         goes_left = missing_left if rank == missing else rank <= cut
         space.segments[at] = goes_left  # The search is done with them.
@@ -159,7 +159,7 @@ def split_node(
     n_left, n_missing = block_sum(np.int32(n_left)), block_sum(np.int32(n_missing))
 
     next_left, next_right = task.start, task.start + n_left
-    for first in range(task.start, task.end, n_threads):
+    for first in steps(task.start, task.end, n_threads):
         at = first + thread
         is_left = np.int32(at < task.end and space.segments[at] == 1)
         n_so_far, n_all = block_scan(is_left)
@@ -168,7 +168,7 @@ def split_node(
             space.spare_rows[to] = space.rows[at]
         next_left, next_right = next_left + n_all, next_right + n_threads - n_all
     cuda.syncthreads()
-    for at in range(task.start + thread, task.end, n_threads):
+    for at in steps(task.start + thread, task.end, n_threads):
         space.rows[at] = space.spare_rows[at]
 
     if rules.random_cuts:

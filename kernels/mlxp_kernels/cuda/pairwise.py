@@ -20,7 +20,7 @@ from mlxp_kernels.common.pair_functions import (
     settle_pair,
 )
 from mlxp_kernels.cuda.points import Groups, Points, one_group, stage
-from mlxp_kernels.cuda.runtime import BLOCK, Device, cuda, uses_float64
+from mlxp_kernels.cuda.runtime import BLOCK, Device, cuda, steps, uses_float64
 from mlxp_kernels.cuda.tile import (
     DOTS,
     OWN,
@@ -152,7 +152,7 @@ def _add_sums(
     dots = cuda.local.array((OWN, OWN), factors.dtype)
     g, left, thread = cuda.blockIdx.x // n_tiles, cuda.blockIdx.x % n_tiles * SIDE, cuda.threadIdx.x
     b_start, b_count, total = b.starts[g] + left, b.counts[g] - left, 0.0
-    for top in range(0, a.counts[g] if b_count > 0 else 0, SIDE):
+    for top in steps(0, a.counts[g] if b_count > 0 else 0, SIDE):
         a_start, a_count = a.starts[g] + top, a.counts[g] - top
         _tile(
             (points.values, a.rows, a_start, a_count),

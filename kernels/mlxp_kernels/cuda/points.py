@@ -6,8 +6,8 @@ import numpy as np
 
 from mlxp_kernels.common.distances import Space, length
 from mlxp_kernels.common.jit import helper
-from mlxp_kernels.cuda.block import group_sum
-from mlxp_kernels.cuda.runtime import BLOCK, WARP, Device, blocks_for, cuda, uses_float64
+from mlxp_kernels.cuda.block import divided, grid_index, group_sum
+from mlxp_kernels.cuda.runtime import BLOCK, WARP, Device, blocks_for, steps, uses_float64
 
 
 class Points(NamedTuple):
@@ -39,8 +39,7 @@ def lanes_for(n_columns: int) -> int:
 @helper
 def row_and_lane(n_lanes: int) -> tuple[int, int]:
     """This thread's, where each row has `n_lanes`."""
-    at = np.int64(cuda.blockIdx.x) * BLOCK + cuda.threadIdx.x
-    return at // n_lanes, at % n_lanes
+    return divided(grid_index(), n_lanes)
 
 
 def stage(device: Device, space: Space, X: Any, dtype: Any) -> Points:
@@ -57,7 +56,7 @@ def _stage(space: Space, n_lanes: int, points: Points) -> None:
     (row, lane), squares = row_and_lane(n_lanes), points.norms.dtype.type(0)
     if row < len(points.X):
         size = length(points.X[row]) if space.is_angular else 1.0
-        for j in range(lane, len(space.centre), n_lanes):
+        for j in steps(lane, len(space.centre), n_lanes):
             given = np.float64(points.X[row, j])
             if size != 1 and size != 0:
                 given /= size

@@ -8,7 +8,7 @@ from mlxp_kernels.common import columns as col
 from mlxp_kernels.common.columns import Columns, lay_out, make_columns
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.cuda.block import block_scan, block_sum
-from mlxp_kernels.cuda.runtime import BLOCK, WARP, Device, cuda
+from mlxp_kernels.cuda.runtime import BLOCK, WARP, Device, cuda, steps
 
 _BYTES_PER_VALUE = 64  # a copy, its order, and the scratch memory of the sort
 _TILE = WARP
@@ -51,12 +51,12 @@ def _copy_columns(X: Any, rows: Any, first: int, values: Any) -> None:
     tiles_across = (width + _TILE - 1) // _TILE
     top, left = cuda.blockIdx.x // tiles_across * _TILE, cuda.blockIdx.x % tiles_across * _TILE
     lane, warp = cuda.threadIdx.x % WARP, cuda.threadIdx.x // WARP
-    for i in range(warp, _TILE, BLOCK // WARP):
+    for i in steps(warp, _TILE, BLOCK // WARP):
         if top + i < n_rows and left + lane < width:
             value = X[rows[top + i], first + left + lane]
             tile[i, lane] = value if value == value else _INFINITY
     cuda.syncthreads()
-    for j in range(warp, _TILE, BLOCK // WARP):
+    for j in steps(warp, _TILE, BLOCK // WARP):
         if top + lane < n_rows and left + j < width:
             values[left + j, top + lane] = tile[lane, j]
 
@@ -71,7 +71,7 @@ def _starts_level(values: Any, order: Any, j: Any, i: Any) -> Any:
 
 def _count_levels(values: Any, order: Any, counts: Any) -> None:
     j, n_rows, count = cuda.blockIdx.x, values.shape[1], 0
-    for i in range(cuda.threadIdx.x, n_rows, BLOCK):
+    for i in steps(cuda.threadIdx.x, n_rows, BLOCK):
         count += _starts_level(values, order, j, i)
     count = block_sum(np.int64(count))
     if cuda.threadIdx.x == 0:
@@ -82,7 +82,7 @@ def _write_ranks(
     values: Any, order: Any, layout: Any, ranks8: Any, ranks16: Any, ranks32: Any, levels: Any
 ) -> None:
     j, n_rows, n_seen = cuda.blockIdx.x, values.shape[1], 0
-    for start in range(0, n_rows, BLOCK):
+    for start in steps(0, n_rows, BLOCK):
         i = start + cuda.threadIdx.x
         is_new = _starts_level(values, order, j, i)
         n_so_far, n_new = block_scan(is_new)

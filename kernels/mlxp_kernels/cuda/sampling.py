@@ -4,7 +4,7 @@ from typing import Any
 
 from mlxp_kernels.common.growth import bootstrap_key
 from mlxp_kernels.common.rng import bootstrap_row
-from mlxp_kernels.cuda.runtime import BLOCK, Device, blocks_for, cuda, uses_float64
+from mlxp_kernels.cuda.runtime import BLOCK, Device, blocks_for, cuda, steps, uses_float64
 
 _DRAWS_PER_THREAD = 8
 
@@ -35,6 +35,6 @@ def _count_draws(
 ) -> None:
     tree, part = cuda.blockIdx.x // n_parts, cuda.blockIdx.x % n_parts
     key = bootstrap_key(seeds[tree])
-    for draw in range(part * BLOCK + cuda.threadIdx.x, n_draws, n_parts * BLOCK):
+    for draw in steps(part * BLOCK + cuda.threadIdx.x, n_draws, n_parts * BLOCK):
         row = bootstrap_row(key, draw, counts.shape[1], cumulative, guide)
         cuda.atomic.add(counts, (tree, row), 1.0)  # Whole numbers add up alike in any order.

@@ -11,9 +11,17 @@ from mlxp_kernels.common.criteria import channel_gain, split_merit
 from mlxp_kernels.common.growth import MAX_BINS, NO_RANK, Rules
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.common.rng import permuted
-from mlxp_kernels.cuda.block import block_max, block_min, block_scan, block_sum, plus, warp_scan
+from mlxp_kernels.cuda.block import (
+    block_max,
+    block_min,
+    block_scan,
+    block_sum,
+    plus,
+    thread_index,
+    warp_scan,
+)
 from mlxp_kernels.cuda.node import best_of_block, better
-from mlxp_kernels.cuda.runtime import BLOCK, WARP, cuda, uses_float64
+from mlxp_kernels.cuda.runtime import BLOCK, WARP, cuda, steps, uses_float64
 from mlxp_kernels.cuda.workspace import NO_CHOICE, pack_choice, read_task
 
 # The fields of `Level.ranges`. A cut is at FIRST_CUT + (bin << SHIFT), and N_BINS is 0 for a
@@ -57,7 +65,7 @@ def gather_ranks(
     while True:
         feature = permuted(order, draw)
         missing, low, high, n_missing = columns.layout[feature, MISSING_RANK], NO_RANK, -1, 0
-        for at in range(task.start + cuda.threadIdx.x, task.end, BLOCK):
+        for at in steps(task.start + thread_index(), task.end, BLOCK):
             rank = rank_of(columns, feature, rows[at])
             if rank == missing:
                 keys[line, at], n_missing = prefix | NO_RANK, n_missing + 1
@@ -71,7 +79,7 @@ def gather_ranks(
             break
         draw += 1
 
-    if cuda.threadIdx.x == 0:
+    if thread_index() == 0:
         found = level.ranges[node, own_draw]
         found[DRAW], found[N_MISSING], found[N_BINS] = draw, n_missing, 0
         if varies and rules.random_cuts:
@@ -100,7 +108,7 @@ def _merit(
 @helper
 def _report(level: Level, node: Any, draw: Any, merit: Any, choice: Any) -> None:
     merit, choice = best_of_block(merit, choice)
-    if cuda.threadIdx.x == 0:
+    if thread_index() == 0:
         level.merits[node, draw], level.choices[node, draw] = merit, choice
 
 
@@ -113,18 +121,18 @@ def search_bins(
     found = level.ranges[node, first_draw + line]
     if level.n_channels[node] == 0 or found[N_BINS] == 0:
         return
-    task, own_bin, score = read_task(level.tasks, node), cuda.threadIdx.x, level.merits.dtype.type
+    task, own_bin, score = read_task(level.tasks, node), thread_index(), level.merits.dtype.type
     n_bins, weight = found[N_BINS], level.weights[0, node]
     # Each of these pairs is for NaN going right, then left.
     terms, other_terms = score(0), score(0)
-    for first in range(0, level.n_channels[node], _TILE):
+    for first in steps(0, level.n_channels[node], _TILE):
         n_targets = min(_TILE, level.n_channels[node] - first)
         _fill_histogram(
             rules, segments, amounts, task, found, ranks[line], first, n_targets, histogram
         )
         if own_bin < n_bins:
             left_weight = histogram[_WEIGHTS, own_bin]
-            for row in range(_FIRST_TARGET, _FIRST_TARGET + n_targets):
+            for row in steps(_FIRST_TARGET, _FIRST_TARGET + n_targets, 1):
                 left, missing = histogram[row, own_bin], histogram[row, _MISSING_BIN]
                 total = plus(histogram[row, n_bins - 1], missing)
                 terms += channel_gain(rules.criterion, left, total, left_weight, weight)
@@ -138,7 +146,7 @@ def search_bins(
     if own_bin < (1 if rules.random_cuts else n_bins):
         cut = found[FIRST_CUT] + (own_bin << found[SHIFT])
         left_weight, n_left = histogram[_WEIGHTS, own_bin], histogram[_COUNTS, own_bin]
-        for missing_left in range(2 if found[N_MISSING] else 1):
+        for missing_left in steps(0, 2 if found[N_MISSING] else 1, 1):
             if not rules.random_cuts or missing_left == found[MISSING_LEFT]:
                 own_merit = _merit(
                     rules, level, node, terms, left_weight, n_left, task.end - task.start
@@ -166,15 +174,15 @@ def _fill_histogram(
     """Leave running sums over the bins. The weights and counts are made with the first tile."""
     first_row, end_row = _FIRST_TARGET if first else 0, _FIRST_TARGET + n_targets
     first_cut, shift, n_bins = found[FIRST_CUT], found[SHIFT], found[N_BINS]
-    thread, zero = cuda.threadIdx.x, amounts.dtype.type(0)
+    thread, zero = thread_index(), amounts.dtype.type(0)
     cuda.syncthreads()
-    for row in range(first_row, end_row):
+    for row in steps(first_row, end_row, 1):
         if thread < n_bins:
             histogram[row, thread] = zero
         if thread == 0:
             histogram[row, _MISSING_BIN] = zero
     cuda.syncthreads()
-    for at in range(task.start + thread, task.end, BLOCK):
+    for at in steps(task.start + thread, task.end, BLOCK):
         rank, weight = ranks[at], amounts[0, at]
         own_bin = _MISSING_BIN if rank == NO_RANK else ((rank - first_cut - 1) >> shift) + 1
         if first == 0:
@@ -182,14 +190,14 @@ def _fill_histogram(
             if rules.min_samples_leaf > 1:
                 cuda.atomic.add(histogram, (_COUNTS, own_bin), amounts.dtype.type(1))
         if len(amounts) > 1:
-            for k in range(n_targets):
+            for k in steps(0, n_targets, 1):
                 cuda.atomic.add(histogram, (_FIRST_TARGET + k, own_bin), amounts[1 + first + k, at])
         elif first <= segments[at] < first + n_targets:
             cuda.atomic.add(histogram, (_FIRST_TARGET + segments[at] - first, own_bin), weight)
     cuda.syncthreads()
-    for row in range(first_row + thread // WARP, end_row, BLOCK // WARP):
+    for row in steps(first_row + thread // WARP, end_row, BLOCK // WARP):
         carry = zero
-        for start in range(0, n_bins, WARP):
+        for start in steps(0, n_bins, WARP):
             own_bin = start + thread % WARP
             so_far, total = warp_scan(histogram[row, own_bin] if own_bin < n_bins else zero)
             if own_bin < n_bins:
@@ -219,15 +227,15 @@ def search_sorted(
     n_rows, offset = task.end - task.start, line * keys.shape[1]
     sorted_keys = order[offset + task.start : offset + task.end]
     merit, choice = np.float64(-np.inf), NO_CHOICE
-    for missing_left in range(2 if found[N_MISSING] else 1):
+    for missing_left in steps(0, 2 if found[N_MISSING] else 1, 1):
         n_in_front = found[N_MISSING] * missing_left  # NaN sorts last; rotate it to the front.
-        for channel in range(-1, level.n_channels[node]):  # -1 is the weight
+        for channel in steps(-1, level.n_channels[node], 1):  # -1 is the weight
             total, carry = 0.0, 0.0
-            for at in range(task.start + cuda.threadIdx.x, task.end, BLOCK):
+            for at in steps(task.start + thread_index(), task.end, BLOCK):
                 total += _amount(segments, amounts, channel, at)
             total = block_sum(np.float64(total))
-            for first in range(0, n_rows, BLOCK):
-                i, own = first + cuda.threadIdx.x, 0.0
+            for first in steps(0, n_rows, BLOCK):
+                i, own = first + thread_index(), 0.0
                 if i < n_rows:
                     own = _amount(
                         segments, amounts, channel, _rotated(sorted_keys, i, n_in_front) - offset
@@ -241,7 +249,7 @@ def search_sorted(
                         rules.criterion, carry + so_far, total, left_weights[line, at], weight
                     )
                 carry += chunk
-        for i in range(cuda.threadIdx.x, n_rows - 1, BLOCK):
+        for i in steps(thread_index(), n_rows - 1, BLOCK):
             cut = keys[line, _rotated(sorted_keys, i, n_in_front) - offset] & NO_RANK
             following = keys[line, _rotated(sorted_keys, i + 1, n_in_front) - offset] & NO_RANK
             if cut < following:

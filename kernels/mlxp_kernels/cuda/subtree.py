@@ -11,9 +11,9 @@ from mlxp_kernels.common.criteria import channel_gain, split_merit
 from mlxp_kernels.common.growth import NO_RANK, SMALL_NODE, Rules, Targets
 from mlxp_kernels.common.jit import helper
 from mlxp_kernels.common.rng import permuted
-from mlxp_kernels.cuda.block import block_min, plus
+from mlxp_kernels.cuda.block import block_min, plus, thread_index
 from mlxp_kernels.cuda.node import best_of_block, better, open_node, split_node
-from mlxp_kernels.cuda.runtime import WARP, cuda, uses_float64
+from mlxp_kernels.cuda.runtime import WARP, cuda, steps, uses_float64
 from mlxp_kernels.cuda.workspace import (
     NO_CHOICE,
     TASK_FIELDS,
@@ -41,7 +41,7 @@ def grow_subtrees(
             merit, choice = _search(columns, rules, space, task, n_channels, weight, floors)
         if merit > NEGATIVE_INFINITY:
             task, right = split_node(columns, rules, space, task, choice)
-            if cuda.threadIdx.x == 0:
+            if thread_index() == 0:
                 write_task(stack, n_waiting, right)
             n_waiting += 1
         elif n_waiting:
@@ -65,10 +65,10 @@ def _search(
     """A thread tries the cut at one row of one feature, so a tiny node searches many at once."""
     ranks = cuda.shared.array(WARP, np.int32)
     n_rows, n_features = np.int32(task.end - task.start), len(columns.layout)
-    n_at_once, line, i = WARP // n_rows, cuda.threadIdx.x // n_rows, cuda.threadIdx.x % n_rows
+    n_at_once, line, i = WARP // n_rows, thread_index() // n_rows, thread_index() % n_rows
     order, first_varied = growth.feature_order(task.key, columns), NO_RANK
     merit, choice = type(floors[1])(NEGATIVE_INFINITY), NO_CHOICE
-    for first_draw in range(0, n_features, n_at_once):
+    for first_draw in steps(0, n_features, n_at_once):
         if first_draw >= rules.max_features and first_varied != NO_RANK:
             break
         draw, feature = first_draw + line, 0
@@ -76,7 +76,7 @@ def _search(
         if active:
             feature = permuted(order, draw)
             rank = rank_of(columns, feature, space.rows[task.start + i])
-            ranks[cuda.threadIdx.x] = (
+            ranks[thread_index()] = (
                 NO_RANK if rank == columns.layout[feature, MISSING_RANK] else rank
             )
         cuda.syncthreads()
@@ -101,7 +101,7 @@ def _candidate(columns: Columns, rules: Rules, task: Task, feature: Any, ranks: 
     """This thread's cut, and the range of `missing_left` to try it with, which may be empty."""
     low, high, has_missing = NO_RANK, -1, 0
     if rules.random_cuts or columns.layout[feature, MISSING_RANK] >= 0:
-        for j in range(task.end - task.start):
+        for j in steps(0, task.end - task.start, 1):
             low, high = min(low, ranks[j]), high if ranks[j] == NO_RANK else max(high, ranks[j])
             has_missing |= ranks[j] == NO_RANK
     if not rules.random_cuts:
@@ -127,14 +127,14 @@ def _merit_of_cut(
 ) -> Any:
     n_rows, is_dense, zero = task.end - task.start, len(space.amounts) > 1, type(weight)(0)
     left_rows, n_left, left_weight = 0, 0, zero  # a bit for each row
-    for j in range(n_rows):
+    for j in steps(0, n_rows, 1):
         if ranks[j] <= cut or (missing_left and ranks[j] == NO_RANK):
             left_rows, n_left = left_rows | 1 << j, n_left + 1
             left_weight = plus(left_weight, space.amounts[0, task.start + j])
     terms, j = type(floors[1])(0), 0
     if min(n_left, n_rows - n_left) < rules.min_samples_leaf:
         return terms + NEGATIVE_INFINITY
-    for channel in range(n_channels):
+    for channel in steps(0, n_channels, 1):
         kind, j = (1 + channel, 0) if is_dense else (0, j)
         left, total = zero, zero
         while j < n_rows and (is_dense or space.segments[task.start + j] == channel):

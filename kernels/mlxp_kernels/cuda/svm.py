@@ -65,6 +65,7 @@ def solve_duals(
         xp.zeros(n_problems * width, dtype),
         xp.zeros(n_problems),
         xp.zeros(n_problems, np.int64),
+        xp.zeros(n_problems),
     )
     K = xp.empty((n_problems, width, width), dtype)
     scores = xp.empty((2, len(duals.rows)), np.float32)

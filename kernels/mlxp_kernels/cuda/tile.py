@@ -11,7 +11,7 @@ import numpy as np
 
 from mlxp_kernels.common.distances import fold_in
 from mlxp_kernels.common.jit import helper, named
-from mlxp_kernels.cuda.runtime import BLOCK, cuda
+from mlxp_kernels.cuda.runtime import BLOCK, cuda, steps
 
 SIDE, OWN, THREADS_ACROSS = 128, 8, 16
 DOTS = -1  # in place of a fold of differences
@@ -71,7 +71,7 @@ def tile_of(fold: int) -> Any:
         for i in range(OWN):
             for j in range(OWN):
                 sums[i, j] = 0
-        for first in range(0, a[0].shape[1], _DEPTH):
+        for first in steps(0, a[0].shape[1], _DEPTH):
             cuda.syncthreads()
             _load(a, first, shared[0])
             _load(b, first, shared[1])

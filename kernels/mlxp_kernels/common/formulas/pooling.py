@@ -85,7 +85,10 @@ def pool_mean(place: Place, x: Any, frame: Frame, window: Window, y: Any) -> Non
 @helper
 def positions_over(pixel: Any, size: Any, stride: Any, count: Any) -> tuple[Any, Any]:
     """Along one axis, the range of a window's positions that cover a pixel of the padded image."""
-    return max(0, pixel - size + stride) // stride, min(count, pixel // stride + 1)
+    first, last = max(0, pixel - size + stride), pixel
+    if stride > 1:
+        first, last = first // stride, last // stride
+    return first, min(count, last + 1)
 
 
 @helper

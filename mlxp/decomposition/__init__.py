@@ -1,0 +1,5 @@
+"""Principal components."""
+
+from mlxp.decomposition._pca import PCA
+
+__all__ = ["PCA"]

@@ -1,0 +1,5 @@
+"""Descriptive statistics."""
+
+from mlxp.stats._describe import Description, describe
+
+__all__ = ["Description", "describe"]
