@@ -1,10 +1,10 @@
 """Train a convolutional network on Fashion-MNIST."""
 
-import argparse
 import time
 from pathlib import Path
 
 import numpy as np
+from common import make_parser, positive, save, start
 from matplotlib.figure import Figure
 
 import mlxp
@@ -33,22 +33,15 @@ def resnet():
     return [*layers, nn.GlobalAvgPool2D(), nn.Dense()]
 
 
-def positive(text):
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
-
-
-def make_parser():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--backend", help="numpy (the default), cupy or auto")
+def options_parser():
+    parser = make_parser(__doc__)
     parser.add_argument("--model", choices=["cnn", "resnet"], default="cnn")
     parser.add_argument("--epochs", type=positive, default=10)
     parser.add_argument("--batch-size", type=positive, default=128)
     parser.add_argument("--rows", type=positive, help="use only this many pictures of each set")
     parser.add_argument("--data", help="a folder with Fashion-MNIST's four files")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--output", type=Path, default="output", help="a folder for the pictures")
+    parser.add_argument("--checkpoint", type=Path, help="saved after each epoch, and resumed from")
     return parser
 
 
@@ -79,31 +72,39 @@ def draw_filters(kernel):
     return figure
 
 
-def main():
-    parser = make_parser()
-    options = parser.parse_args()
-    try:
-        mlxp.set_backend(options.backend)
-        options.output.mkdir(parents=True, exist_ok=True)
-        data = load_fashion_mnist(options.data)
-    except (mlxp.BackendUnavailableError, OSError, ValueError) as error:
-        parser.exit(1, f"{error}\n")
-    X_train, y_train, X_test, y_test = (array[: options.rows] for array in data)
-
-    model = nn.NetClassifier(
+def make_model(options):
+    return nn.NetClassifier(
         [nn.Rescaling(1 / 255), *(cnn() if options.model == "cnn" else resnet())],
         optimizer=optim.AdamW(optim.CosineDecay(4e-3, warmup=0.1), weight_decay=0.05),
-        epochs=options.epochs,
         batch_size=options.batch_size,
+        warm_start=True,
         random_state=options.seed,
         verbose=1,
     )
+
+
+def main():
+    options = start(parser := options_parser())
+    try:
+        data = load_fashion_mnist(options.data)
+        resumes = options.checkpoint and options.checkpoint.exists()
+        model = mlxp.load(options.checkpoint) if resumes else make_model(options)
+    except (OSError, ValueError) as error:
+        parser.exit(1, f"{error}\n")
+    X_train, y_train, X_test, y_test = (array[: options.rows] for array in data)
+
+    n_done = len(model.history_["loss"]) if resumes else 0
+    model.set_params(epochs=max(options.epochs - n_done, 0))
+    if resumes:
+        print(f"Resuming {options.checkpoint} after epoch {n_done}, with its network and settings")
+    if options.checkpoint:
+        model.set_params(callback=lambda trained, _: mlxp.save(trained, options.checkpoint))
     print(f"Training on {mlxp.get_backend()}. The first run compiles the kernels.", flush=True)
-    start = time.perf_counter()
+    began = time.perf_counter()
     # The test set is only watched: nothing is chosen by it.
     model.fit(X_train, y_train, validation_data=(X_test, y_test))
     print(model.summary())
-    print(f"Trained {options.epochs} epochs in {time.perf_counter() - start:.1f} s")
+    print(f"Trained {model.epochs} epochs in {time.perf_counter() - began:.1f} s")
     print(f"Test accuracy: {model.score(X_test, y_test):.4f}")
 
     first = next(layer for layer in model.net_ if isinstance(layer, nn.Conv2D))
@@ -111,9 +112,7 @@ def main():
         ("curves", draw_curves(model.history_)),
         ("filters", draw_filters(first.weights["kernel"])),
     ]:
-        path = options.output / f"{options.model}_{name}.png"
-        figure.savefig(path, dpi=110)
-        print(f"Saved {path}")
+        save(figure, options, f"{options.model}_{name}")
 
 
 if __name__ == "__main__":

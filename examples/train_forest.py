@@ -1,10 +1,9 @@
 """Train a random forest on Fashion-MNIST, or on a synthetic table of any size."""
 
-import argparse
 import time
-from pathlib import Path
 
 import numpy as np
+from common import make_parser, positive, save, start
 from matplotlib.figure import Figure
 from sklearn.metrics import ConfusionMatrixDisplay
 
@@ -13,21 +12,14 @@ from mlxp.datasets import FASHION_MNIST_CLASSES, load_fashion_mnist
 from mlxp.ensemble import RandomForestClassifier
 
 
-def positive(text):
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
-
-
-def make_parser():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--backend", help="numpy (the default), cupy or auto")
+def options_parser():
+    parser = make_parser(__doc__)
     parser.add_argument("--trees", type=positive, default=100)
     parser.add_argument("--depth", type=positive, help="the deepest a tree may grow")
     parser.add_argument("--synthetic", type=positive, nargs=2, metavar=("ROWS", "COLUMNS"))
     parser.add_argument("--data", help="a folder with Fashion-MNIST's four files")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--output", type=Path, default="output", help="a folder for the pictures")
+    parser.add_argument("--scheduler", help="the address of a Dask scheduler to train on")
     return parser
 
 
@@ -78,14 +70,20 @@ def draw_importances(importances, is_picture):
     return figure
 
 
+def fit_on_cluster(forest, X, y, address):
+    import dask.array
+    from distributed import Client
+
+    with Client(address) as client:
+        print(f"Workers: {len(client.nthreads())}")
+        mlxp.dask.fit(forest, dask.array.from_array(X, chunks=(20_000, -1)), y)
+
+
 def main():
-    parser = make_parser()
-    options = parser.parse_args()
+    options = start(parser := options_parser())
     try:
-        mlxp.set_backend(options.backend)
-        options.output.mkdir(parents=True, exist_ok=True)
         (X_train, y_train), (X_test, y_test), names = load(options)
-    except (mlxp.BackendUnavailableError, OSError, ValueError) as error:
+    except (OSError, ValueError) as error:
         parser.exit(1, f"{error}\n")
 
     print(f"{len(X_train):,} rows and {X_train.shape[1]:,} columns on {mlxp.get_backend()}")
@@ -95,9 +93,12 @@ def main():
     forest = RandomForestClassifier(
         options.trees, max_depth=options.depth, random_state=options.seed, verbose=1
     )
-    start = time.perf_counter()
-    forest.fit(X_train, y_train)
-    print(f"Trained {options.trees} trees in {time.perf_counter() - start:.2f} s")
+    began = time.perf_counter()
+    if options.scheduler:
+        fit_on_cluster(forest, X_train, y_train, options.scheduler)
+    else:
+        forest.fit(X_train, y_train)
+    print(f"Trained {options.trees} trees in {time.perf_counter() - began:.2f} s")
     predicted = forest.predict(X_test)
     print(f"Test accuracy: {np.mean(predicted == y_test):.4f}")
 
@@ -105,9 +106,7 @@ def main():
         ("confusion", draw_confusion(y_test, predicted, names)),
         ("importances", draw_importances(forest.feature_importances_, not options.synthetic)),
     ]:
-        path = options.output / f"forest_{name}.png"
-        figure.savefig(path, dpi=110)
-        print(f"Saved {path}")
+        save(figure, options, f"forest_{name}")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from mlxp._backend import (
     to_numpy,
     use_backend,
 )
+from mlxp._storage import load, save
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,7 +25,9 @@ __all__ = [
     "available_backends",
     "free_memory",
     "get_backend",
+    "load",
     "register_backend",
+    "save",
     "set_backend",
     "to_numpy",
     "use_backend",

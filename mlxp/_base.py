@@ -1,8 +1,11 @@
 """What every estimator shares: its choice of backend, its device cache, and an atomic `fit`."""
 
+import contextlib
 import functools
+import multiprocessing
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, TypeVar, cast
 
@@ -32,13 +35,39 @@ class DeviceCache:
 
     def __init__(self, *, restored: bool = False) -> None:
         self.restored = restored  # The model was unpickled, perhaps on a machine with no GPU.
+        self.backends: dict[str, Backend] = {}  # that the model has used
         self._entries: dict[str, tuple[object, Any]] = {}
+
+    def __del__(self) -> None:
+        self._entries.clear()
+        if not sys.is_finalizing():
+            self.release_spare_memory()
+
+    def release_spare_memory(self) -> None:
+        """Give back what the backends' pools hold and nothing uses."""
+        for backend in self.backends.values():
+            backend.free_memory()
+
+    @contextlib.contextmanager
+    def explaining_shortage(self, doing: str) -> Iterator[None]:
+        """Add the cure to a device's own account of what it could not allocate."""
+        try:
+            yield
+        except MemoryError as error:
+            if not (devices := self.backends.keys() - {"numpy"}) or error.__cause__:
+                raise
+            raise MemoryError(
+                f"The {min(devices)!r} backend ran out of memory {doing}. {error} Use fewer rows, "
+                "float32 or a smaller batch_size; delete other models and call mlxp.free_memory(); "
+                "or select the 'numpy' backend."
+            ) from error
 
     def get(self, backend: Backend, source: object, build: Callable[[], Value]) -> Value:
         """What `build` makes of `source`. It is built again if `source` has changed."""
         entry = self._entries.get(backend.name)
         if entry is None or entry[0] != source:
-            entry = self._entries[backend.name] = (source, build())
+            with self.explaining_shortage("for the model"):
+                entry = self._entries[backend.name] = (source, build())
         return cast(Value, entry[1])
 
 
@@ -54,12 +83,17 @@ def atomic_fit(fit: Fit, carries_on: bool = False) -> Fit:
         self._validate_params()
         draft = self._draft(carries_on or getattr(self, "warm_start", False))
         try:
-            fit(draft, *args, **kwargs)
+            with draft._cache.explaining_shortage(f"while fitting {type(self).__name__}"):
+                fit(draft, *args, **kwargs)
         except KeyboardInterrupt:
             if draft.__dict__.pop("_is_whole", False):
                 self.__dict__ = draft.__dict__
             raise
+        if earlier := vars(self).get("_cache"):  # The pool's memory will serve the next fit too.
+            draft._cache.backends, earlier.backends = earlier.backends | draft._cache.backends, {}
         self.__dict__ = draft.__dict__
+        if multiprocessing.parent_process():  # Other workers may share the device.
+            self._cache.release_spare_memory()
         return self
 
     return cast(Fit, commit)
@@ -103,8 +137,11 @@ class Estimator(base.BaseEstimator):
 
     def _select_backend(self, X: object) -> Backend:
         if self._cache.restored:
-            return select_backend(array=X)
-        return select_backend(self.backend, X, self._inherited_backend())
+            backend = select_backend(array=X)
+        else:
+            backend = select_backend(self.backend, X, self._inherited_backend())
+        self._cache.backends[backend.name] = backend
+        return backend
 
     def _inherited_backend(self) -> str | None:
         parent, name = self._parent_choice or (None, None)

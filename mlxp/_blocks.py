@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mlxp._backend import Backend, load_backend, owner_of
+from mlxp._validation import float_type
 from mlxp_kernels.common.rows import SparseRows
 
 _BLOCK_VALUES = 2**25  # in or out; 256 MB of float64 fits any card
@@ -22,7 +23,12 @@ def row_blocks(backend: Backend, X: Any, n_results: int) -> Iterator[tuple[slice
     size = max(1, _BLOCK_VALUES // int(max(width, n_results)))
     for start in range(0, n_rows, size):
         rows = slice(start, min(start + size, n_rows))
-        yield rows, sparse_rows(backend, X, rows) if is_sparse else backend.asarray(X[rows])
+        yield (
+            rows,
+            sparse_rows(backend, X, rows)
+            if is_sparse
+            else backend.asarray(X[rows], float_type(X.dtype)),
+        )
 
 
 def dense_blocks(backend: Backend, X: Any, n_results: int) -> Iterator[tuple[slice, Any]]:
@@ -31,7 +37,7 @@ def dense_blocks(backend: Backend, X: Any, n_results: int) -> Iterator[tuple[sli
     for start in range(0, X.shape[0], size):
         rows = slice(start, min(start + size, X.shape[0]))
         block = X[rows].toarray() if sparse.issparse(X) else X[rows]
-        yield rows, backend.xp.ascontiguousarray(backend.asarray(block))
+        yield rows, backend.xp.ascontiguousarray(backend.asarray(block, float_type(X.dtype)))
 
 
 def sparse_rows(backend: Backend, X: Any, rows: slice) -> SparseRows:
@@ -55,8 +61,14 @@ def map_rows(
 ) -> Any:
     """Apply `function` to blocks of rows, and join its results on the device that `X` is on."""
     home = home_of(X)
-    parts = [home.asarray(function(block)) for _, block in blocks(backend, X, n_results)]
-    return parts[0] if len(parts) == 1 else home.xp.concatenate(parts)
+    for rows, block in blocks(backend, X, n_results):
+        part = home.asarray(function(block))
+        if len(part) == X.shape[0]:
+            return part
+        if not rows.start:
+            results = home.xp.empty((X.shape[0], *part.shape[1:]), part.dtype)
+        results[rows] = part
+    return results
 
 
 def home_of(X: Any) -> Backend:

@@ -18,6 +18,13 @@ def spread_about(backend: Backend, X: Any, point: np.ndarray) -> tuple[np.ndarra
     with np.errstate(over="ignore", invalid="ignore"):
         offsets = sums[0, :-1] / n_rows
         variance = (float(squares.sum()) / n_rows - float((offsets * offsets).sum())) / n_columns
-    if not np.isfinite(variance):
-        raise ValueError("The squares of the values in X overflow float64. Scale X down.")
+    refuse_overflow(variance)
     return point + offsets, max(variance, 0), squares
+
+
+def refuse_overflow(squares: Any, name: str = "X") -> None:
+    """Raise unless sums of squares are finite."""
+    if not np.isfinite(squares).all():
+        raise ValueError(
+            f"The squares of the values in {name} overflow float64. Scale {name} down."
+        )

@@ -25,11 +25,14 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     return _check_floats(estimator, X, reset, allows_nan=True)
 
 
-def check_points(estimator: Any, X: Any, *, reset: bool) -> Any:
-    """As `check_features`, without NaN. With `reset` the result is dense and in C order."""
-    table = _check_floats(estimator, X, reset, allows_nan=False)
-    if not reset:
-        return table
+def check_queries(estimator: Any, X: Any, *, allows_nan: bool = False) -> Any:
+    """Rows to predict. An array keeps its type, so a memory map is converted a block at a time."""
+    return _check_floats(estimator, X, False, allows_nan, converts=sparse.issparse(X))
+
+
+def check_points(estimator: Any, X: Any) -> Any:
+    """As `check_features` for a fit, but without NaN, dense, and in C order."""
+    table = _check_floats(estimator, X, True, allows_nan=False)
     if not sparse.issparse(table):
         return load_backend(owner_of(X) or "numpy").xp.ascontiguousarray(table)
     if math.prod(table.shape) > _MOST_DENSE_VALUES:
@@ -41,11 +44,16 @@ def check_points(estimator: Any, X: Any, *, reset: bool) -> Any:
     return table.toarray()
 
 
-def _check_floats(estimator: Any, X: Any, reset: bool, allows_nan: bool) -> Any:
+def _check_floats(
+    estimator: Any, X: Any, reset: bool, allows_nan: bool, converts: bool = True
+) -> Any:
     table = _check_layout(estimator, X, reset, any_rank=False)
-    table = table.astype(float_type(table.dtype), copy=False)
+    has_floats = table.dtype.kind == "f"
+    if converts or table.dtype.itemsize > 8:
+        table = table.astype(float_type(table.dtype), copy=False)
     values = table.data[:, None] if sparse.issparse(table) else table
-    refuse_non_finite(load_backend(owner_of(X) or "numpy").xp, values, allows_nan)
+    if has_floats:
+        refuse_non_finite(load_backend(owner_of(X) or "numpy").xp, values, allows_nan)
     return table
 
 
@@ -216,11 +224,19 @@ def _with_own_types(labels: Any) -> Any:
     return labels
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def check_weights(
+    sample_weight: Any, n_rows: int, *, may_be_zero: bool = False
+) -> np.ndarray | None:
     """Return the weights on the host as float64, or None if there are none."""
     if sample_weight is None:
         return None
     if owner_of(sample_weight):
         sample_weight = to_numpy(sample_weight)
     rows = np.broadcast_to(0.0, n_rows)
-    return _check_sample_weight(sample_weight, rows, dtype=np.float64, ensure_non_negative=True)
+    return _check_sample_weight(
+        sample_weight,
+        rows,
+        dtype=np.float64,
+        ensure_non_negative=True,
+        allow_all_zero_weights=may_be_zero,
+    )

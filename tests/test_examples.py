@@ -45,6 +45,15 @@ def test_networks_on_some_of_fashion_mnist(run_example, model, tmp_path):
     assert [imread(path).std() > 0 for path in tmp_path.glob("output/*.png")] == [True, True]
 
 
+@pytest.mark.skipif(not _DEBIAN_FOLDER.is_dir(), reason="needs Debian's dataset-fashion-mnist")
+def test_a_network_resumes_from_its_checkpoint(run_example):
+    options = "--rows", 200, "--batch-size", 20, "--checkpoint", "net.mlxp", "--epochs"
+    assert "Resuming" not in run_example("train_cnn.py", *options, 1)
+    printed = run_example("train_cnn.py", *options, 3)
+    assert "after epoch 1" in printed
+    assert "Trained 2 epochs" in printed
+
+
 def test_the_readme_sample():
     sample = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
     assert float(run_script(sample)) > 0.9

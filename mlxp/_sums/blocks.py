@@ -151,6 +151,8 @@ class SparseBlock(Block):
 
     def project(self, coef: np.ndarray) -> Any:
         """As for a dense block."""
+        if len(coef) != self.X.shape[1]:
+            raise ValueError(f"The model has {len(coef)} columns, but X has {self.X.shape[1]}.")
         return self._matrix.times(self.xp.ascontiguousarray(self.backend.asarray(coef, np.float64)))
 
     def times(self, coef: np.ndarray) -> Any:

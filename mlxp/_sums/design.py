@@ -25,7 +25,7 @@ class Frame(NamedTuple):
 
     dtype: Any
     shift: np.ndarray | None  # what they subtract from X
-    offset: np.ndarray  # the rest of the centre
+    offset: Any  # the rest of the centre
     total: float
 
 

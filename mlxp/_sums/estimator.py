@@ -21,12 +21,6 @@ class SumsEstimator(Estimator):
     def _learn(self, rows: Any) -> None:
         raise NotImplementedError
 
-    @atomic_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from the rows of `X` and their targets, which may be weighted."""
-        self._learn(self._training_rows(X, y, sample_weight))
-        return self
-
     def _rows(self, X: Any, reset: bool = False) -> Rows:
         """`X`, whose values are checked as its blocks are read."""
         if not reset:
@@ -87,8 +81,24 @@ class SumsEstimator(Estimator):
         return tags
 
 
+class SumsPredictor(SumsEstimator):
+    """It learns from targets."""
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the rows of `X` and their targets, which may be weighted."""
+        self._learn(self._training_rows(X, y, sample_weight))
+        return self
+
+
 class SumsTransformer(TransformerMixin, SumsEstimator):
     """It keeps float32 as float32."""
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the rows of `X`."""
+        self._learn(self._rows(X, reset=True))
+        return self
 
     def _output_rows(self, X: Any, width: int | None) -> Rows:
         """Rows to transform back, which have this `width` or else that of the input."""

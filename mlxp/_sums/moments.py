@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlxp._spread import refuse_overflow
 from mlxp._sums.rows import Summable
 
 _BLOCK_VALUES = 2**22  # are read once, so they need not stay in cache
@@ -37,10 +38,7 @@ class Moments(NamedTuple):
 
     def check_variance(self, name: str = "X") -> "Moments":
         """Refuse values whose squares float64 cannot hold."""
-        if not np.isfinite(self.variance).all():
-            raise ValueError(
-                f"The squares of the values in {name} overflow float64. Scale it down."
-            )
+        refuse_overflow(self.variance, name)
         with np.errstate(over="ignore"):
             spread = self.high - self.low
         if ((spread > 0) & (spread < 1e-150)).any():

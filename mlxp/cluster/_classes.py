@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,17 +12,16 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from mlxp._backend import Backend, owner_of, to_numpy
-from mlxp._base import Estimator, atomic_fit
+from mlxp._base import COUNT, Estimator, atomic_fit
 from mlxp._blocks import dense_blocks, home_of, map_rows
-from mlxp._spread import spread_about
-from mlxp._validation import check_points, check_weights
+from mlxp._spread import refuse_overflow
+from mlxp._validation import check_points, check_queries, check_weights, float_type
 from mlxp.cluster._lloyd import Clustering, lloyd
 from mlxp.cluster._seeding import kmeans_plus_plus
 from mlxp.cluster._table import Table
 from mlxp_kernels.common.distances import Space, space_around
 from mlxp_kernels.common.pair_functions import DISTANCE, PairFunction
 
-_COUNT = Interval(Integral, 1, None, closed="left")
 _RANDOM_STARTS = 10
 
 
@@ -56,10 +55,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Estimator._parameter_constraints,
-        "n_clusters": [_COUNT],
+        "n_clusters": [COUNT],
         "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
-        "n_init": [StrOptions({"auto"}), _COUNT],
-        "max_iter": [_COUNT],
+        "n_init": [StrOptions({"auto"}), COUNT],
+        "max_iter": [COUNT],
         "tol": [Interval(Real, 0, None, closed="left")],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
@@ -86,26 +85,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     @atomic_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`."""
-        backend, X = self._select_backend(X), check_points(self, X, reset=True)
-        if len(X) < self.n_clusters:
-            raise ValueError(f"n_samples={len(X)} should be >= n_clusters={self.n_clusters}.")
+        backend, X = self._select_backend(X), check_points(self, X)
         weights = _weights(sample_weight, len(X))
-        unit = 2.0 ** (np.frexp(weights.max())[1] - 1)
+        unit = weight_unit(weights.max())
         table = Table(backend, backend.asarray(X), weights / unit, space_around(X, to_numpy))
-        tol = self.tol and self.tol * spread_about(backend, table.X, table.space.centre)[1]
-        rng, best = check_random_state(self.random_state), None
-        with np.errstate(over="ignore", invalid="ignore"):
-            for _ in range(self._count_starts()):
-                run = lloyd(
-                    table, self._first_centres(table, X, rng), self.max_iter, tol, self.verbose
-                )
-                best = run if best is None or _is_better(run, best) else best
-        assert best is not None
-        if not np.isfinite(best.inertia):
-            raise ValueError("The squares of the values in X overflow float64. Scale X down.")
-        self.cluster_centers_ = best.centres.astype(X.dtype)
-        self.labels_ = backend.to_numpy(best.labels)
-        self.inertia_, self.n_iter_ = best.inertia * float(unit), best.n_iter
+        self._learn(table, unit, X)
+        self.labels_ = backend.to_numpy(table.labels(self.cluster_centers_.astype(np.float64)))
         if (n_found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
@@ -114,6 +99,26 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                 stacklevel=3,
             )
         return self
+
+    def _learn(self, table: Any, unit: float, X: Any = None) -> None:
+        """The table's weights were divided by `unit`. `X` is for a callable `init`."""
+        if (n_rows := table.shape[0]) < self.n_clusters:
+            raise ValueError(f"n_samples={n_rows} should be >= n_clusters={self.n_clusters}.")
+        tol, rng, best = (
+            self.tol and self.tol * table.variance(),
+            check_random_state(self.random_state),
+            None,
+        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            for _ in range(self._count_starts()):
+                run = lloyd(
+                    table, self._first_centres(table, X, rng), self.max_iter, tol, self.verbose
+                )
+                best = run if best is None or _is_better(run, best) else best
+        assert best is not None
+        refuse_overflow(best.inertia)
+        self.cluster_centers_ = best.centres.astype(table.dtype)
+        self.inertia_, self.n_iter_ = best.inertia * unit, best.n_iter
 
     def _count_starts(self) -> int:
         if not (callable(self.init) or isinstance(self.init, str)):
@@ -127,16 +132,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if isinstance(self.init, str):
             if self.init == "k-means++":
                 return kmeans_plus_plus(table, k, rng)
-            # The first to finish a race of exponential times are a weighted draw without repeats.
-            speeds = table.host_weights / rng.standard_exponential(len(X))
-            return table.rows(np.sort(np.argpartition(-speeds, k - 1)[:k])).astype(np.float64)
+            return table.race(int(rng.randint(2**31)), k).rows.astype(np.float64)
         given = self.init(X, k, random_state=rng) if callable(self.init) else self.init
         given = to_numpy(given) if owner_of(given) else given
         centres = check_array(given, dtype=np.float64, order="C", input_name="init")
-        if centres.shape != (k, X.shape[1]):
+        if centres.shape != (k, table.shape[1]):
             raise ValueError(
                 f"The shape of the initial centers {centres.shape} does not match the number of "
-                f"clusters {k} and of features {X.shape[1]}."
+                f"clusters {k} and of features {table.shape[1]}."
             )
         return centres
 
@@ -147,7 +150,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             raise ValueError(f"cluster_centers_ was changed to shape {centres.shape}.")
         return (
             self._select_backend(X),
-            check_points(self, X, reset=False),
+            check_queries(self, X),
             centres,
             space_around(centres, to_numpy),
         )
@@ -167,13 +170,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
         backend, X, centres, space = self._prepare(X)
-        on_backend, dtype = backend.asarray(centres), backend.kernels.bulk_type(X.dtype)
+        on_backend, dtype = backend.asarray(centres), backend.kernels.bulk_type(float_type(X.dtype))
 
         def distances(rows: Any) -> Any:
             found = backend.kernels.pair_matrix(
                 PairFunction(DISTANCE), space, rows, on_backend, dtype
             )
-            return found.astype(X.dtype, copy=False)
+            return found.astype(rows.dtype, copy=False)
 
         return map_rows(backend, X, len(centres), distances, dense_blocks)
 
@@ -184,7 +187,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         tables = (
             Table(backend, rows, weights[own], space) for own, rows in dense_blocks(backend, X, 4)
         )
-        return -sum(table.inertia(table.assigner().assign(centres), centres) for table in tables)
+        return -sum(table.inertia(centres) for table in tables)
 
     @property
     def _n_features_out(self) -> int:
@@ -194,6 +197,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.transformer_tags.preserves_dtype = True, ["float64", "float32"]
         return tags
+
+
+def weight_unit(largest: float) -> float:
+    """A power of two to divide weights by, so that their products stay in range."""
+    return float(2.0 ** (np.frexp(largest)[1] - 1))
 
 
 def _weights(sample_weight: Any, n_rows: int) -> np.ndarray:

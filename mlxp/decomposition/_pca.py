@@ -1,14 +1,14 @@
 """The PCA estimator."""
 
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from mlxp._base import COUNT, NOT_NEGATIVE, WHOLE, atomic_fit
+from mlxp._base import COUNT, NOT_NEGATIVE, WHOLE
 from mlxp._sums.design import Design
 from mlxp._sums.estimator import SumsTransformer
 from mlxp._validation import refuse_sparse
@@ -70,12 +70,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, SumsTransformer):
         backend: str | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    @atomic_fit
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the axes of `X`."""
-        self._learn(self._rows(X, reset=True))
-        return self
 
     def _learn(self, rows: Any) -> None:
         n_rows, most = rows.shape[0], min(rows.shape)

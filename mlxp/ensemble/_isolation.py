@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from mlxp._backend import Backend, to_numpy
 from mlxp._base import COUNT, N_JOBS, DeviceCache, Estimator, atomic_fit
 from mlxp._blocks import home_of, map_rows
-from mlxp._validation import check_features, check_weights
+from mlxp._validation import check_features, check_queries, check_weights
 from mlxp.tree import DecisionTreeRegressor
 from mlxp.tree._classes import SEED_LIMIT
 from mlxp.tree._growing import grow
@@ -142,7 +142,7 @@ class IsolationForest(OutlierMixin, Estimator):
     def _count_features(self, n_features: int) -> int:
         if not isinstance(self.max_features, Integral):
             return max(1, int(self.max_features * n_features))
-        if self.max_features > n_features:
+        if int(self.max_features) > n_features:
             raise ValueError(
                 f"max_features={self.max_features} is more than the {n_features} columns."
             )
@@ -213,7 +213,7 @@ class IsolationForest(OutlierMixin, Estimator):
     def score_samples(self, X: Any) -> Any:
         """From -1 for a row that is set apart at once, to 0 for one that never is."""
         self._check_fitted()
-        return self._score(self._select_backend(X), check_features(self, X, reset=False))
+        return self._score(self._select_backend(X), check_queries(self, X, allows_nan=True))
 
     def decision_function(self, X: Any) -> Any:
         """`score_samples` less `offset_`, which is negative for outliers."""

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mlxp._base import RegressorMixin
 from mlxp._classification import ScoringClassifier
 from mlxp._sums.design import Design
-from mlxp._sums.estimator import SumsEstimator
+from mlxp._sums.estimator import SumsPredictor
 
 
 def warn_unconverged(name: str, n_iter: int) -> None:
@@ -23,11 +23,11 @@ def warn_unconverged(name: str, n_iter: int) -> None:
     )
 
 
-class LinearModel(SumsEstimator):
+class LinearModel(SumsPredictor):
     """Scores are X @ coef_.T + intercept_. Users may assign both."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **SumsEstimator._parameter_constraints,
+        **SumsPredictor._parameter_constraints,
         "fit_intercept": ["boolean"],
     }
     coef_: Any

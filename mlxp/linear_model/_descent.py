@@ -38,7 +38,8 @@ class Descent:
         self.measure_against = self._objective(
             design.pull_back(loss, 0 * start[:-1], 0.0, self._frame), 0 * start
         )[0]
-        self.first_loss, _ = self._measured = self._objective(self._over_all_rows(), self.w)
+        self._measured: Any = self._objective(self._over_all_rows(), self.w)
+        self.first_loss = self._measured[0]
 
     def _over_all_rows(self) -> Any:
         return self._design.pull_back(self._loss, self.w[:-1], self.w[-1], self._frame)
@@ -66,7 +67,8 @@ class Descent:
         rows, n_rows = self._design.rows, self._design.shape[0]
         assert isinstance(rows, Rows)
         if batch_size >= n_rows:
-            yield self._step(self.measure()[1])
+            self._step(self.measure()[1])
+            yield
             return
         for first in range(0, n_rows, batch_size):
             own = slice(first, first + batch_size)
@@ -75,10 +77,11 @@ class Descent:
             sums = block_pull_back(
                 batch.block(0, batch.shape[0]), self._loss, self.w[:-1], self.w[-1], frame
             )
-            yield self._step(self._objective(sums, self.w)[1])
+            self._step(self._objective(sums, self.w)[1])
+            yield
 
     def _step(self, gradient: np.ndarray) -> None:
         self._gradient[...], before = gradient, self.w.copy()
         self.stepper.step()
         self.w[...] = self._penalty.confine(self.w, before, gradient)
-        self._measured: Any = None
+        self._measured = None

@@ -165,6 +165,20 @@ class _GradientDescent(LinearModel):
         gain = min(curve[:-_PATIENCE]) - min(recent) if is_noisy else np.ptp(recent)
         return bool(gain <= self.tol * descent.measure_against)
 
+    def _objective_at(self, trials: np.ndarray, X: Any, y: Any) -> np.ndarray:
+        """The objective of one output at each of some rows like those of `weight_history_`."""
+        draft = self._draft()
+        design = Design(draft._training_rows(X, y, None), centres=False)
+        loss, frame = draft._loss_for(design)[0], design.frame(design.quick_type)
+        penalty = Penalty.mixed(self.alpha / design.total, self.l1_ratio)
+        losses = (design.pull_back(loss, w[1:, None], w[0], frame)[0].sum() for w in trials)
+        return np.array(
+            [
+                penalty.add_to(w[1:], own, 0 * w[1:])[0]
+                for w, own in zip(trials, losses, strict=True)
+            ]
+        )
+
     def _extend_history(self, history: list[tuple[float, np.ndarray]]) -> None:
         weights = np.roll([w.T for _, w in history], 1, axis=2)
         weights = weights[:, 0] if weights.shape[1] == 1 else weights

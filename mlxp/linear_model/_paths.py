@@ -174,7 +174,11 @@ class LassoCV(LinearRegressor):
         solver = ElasticNetSolver(design, self.tol, self.max_iter)
         self.alphas_ = _grid(solver, design, self.alphas, self.eps, 1.0, self.positive)
         folds = check_cv(self.cv).split(np.broadcast_to(0.0, rows.shape), rows.y[0])
+        if rows.weights is not None:  # A fold without weight has no error to measure.
+            folds = [fold for fold in folds if all(rows.weights[own].any() for own in fold)]
         errors = [self._test_path(rows.take(train), rows.take(test)) for train, test in folds]
+        if not errors:
+            raise ValueError("No fold has rows with weight both to train on and to test on.")
         self.mse_path_ = np.transpose(errors)
         self.alpha_ = float(self.alphas_[self.mse_path_.mean(axis=1).argmin()])
         (fit,) = _follow(

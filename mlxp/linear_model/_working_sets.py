@@ -100,7 +100,7 @@ class ElasticNetSolver:
         urgency = ((c if penalty.positive else abs(c)) - penalty.l1) / column_scales(self._design)
         urgency[w != 0], urgency[self._columns] = np.inf, 0
         wanted = np.flatnonzero(urgency > 0)
-        count = max(_FIRST_SIZE, np.count_nonzero(w)) + np.count_nonzero(urgency == np.inf)
+        count = max(_FIRST_SIZE, int(np.count_nonzero(w))) + np.count_nonzero(urgency == np.inf)
         if len(wanted) > count:
             wanted = np.sort(wanted[np.argpartition(-urgency[wanted], count)[:count]])
         return wanted

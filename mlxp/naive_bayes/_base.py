@@ -7,10 +7,10 @@ import numpy as np
 
 from mlxp._base import atomic_partial_fit
 from mlxp._classification import ProbabilisticClassifier
-from mlxp._sums.estimator import SumsEstimator
+from mlxp._sums.estimator import SumsPredictor
 
 
-class NaiveBayes(ProbabilisticClassifier, SumsEstimator):
+class NaiveBayes(ProbabilisticClassifier, SumsPredictor):
     """`_learn` adds to what an earlier call has counted."""
 
     def _scorer(self, backend: Any) -> Callable[[Any], Any]:
@@ -36,8 +36,8 @@ class NaiveBayes(ProbabilisticClassifier, SumsEstimator):
                 scores = score(block)
             if not block.xp.isfinite(scores.max(axis=0)).all():
                 raise ValueError(
-                    "A row of X has probability zero under every class. Its values may be far too "
-                    "large, or the model may need smoothing."
+                    "A row of X has probability zero under every class. Its values may be on far "
+                    "too large a scale, or the model may need smoothing."
                 )
             return finish(block.xp, scores)
 

@@ -55,22 +55,22 @@ class _DiscreteNB(NaiveBayes):
         self.class_log_prior_ = log(check_priors(self.class_prior, k) if given else shares)
 
     def _scorer(self, backend: Any) -> Callable[[Any], Any]:
-        coef, intercepts = self._cache.get(
+        coef, intercepts, has_zeros = self._cache.get(
             backend, _Same(self.feature_log_prob_, self.class_log_prior_), self._ready_linear
         )
 
         def score(block: Any) -> Any:
             scores = _binarized(block, self.binarize).less(None, np.float64).times(coef)
             scores += backend.asarray(intercepts)[:, None]
-            return block.xp.where(scores > _NEVER / 1e100, scores, -np.inf)
+            return block.xp.where(scores > _NEVER / 1e100, scores, -np.inf) if has_zeros else scores
 
         return score
 
-    def _ready_linear(self) -> tuple[np.ndarray, np.ndarray]:
+    def _ready_linear(self) -> tuple[np.ndarray, np.ndarray, bool]:
         coef, intercepts = self._as_linear()
         if coef.shape != (len(self.classes_), self.n_features_in_):
             raise ValueError(f"feature_log_prob_ was changed to shape {coef.shape}.")
-        return np.ascontiguousarray(coef.T), intercepts
+        return np.ascontiguousarray(coef.T), intercepts, bool((coef == _NEVER).any())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

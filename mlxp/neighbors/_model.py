@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from mlxp._backend import Backend, owner_of, to_numpy
 from mlxp._base import N_JOBS, Estimator
 from mlxp._blocks import dense_blocks, home_of
-from mlxp._validation import check_points
+from mlxp._validation import check_points, check_queries
 from mlxp.neighbors._search import nearest, without_self
 from mlxp_kernels.common.distances import Metric, minkowski
 
@@ -41,7 +41,7 @@ class NeighborsModel(Estimator):
     }
 
     def _keep_rows(self, X: Any) -> None:
-        backend, X = self._select_backend(X), check_points(self, X, reset=True)
+        backend, X = self._select_backend(X), check_points(self, X)
         if len(X) > _MOST_ROWS:
             raise ValueError(f"X has {len(X):,} rows, but at most {_MOST_ROWS:,} can be searched.")
         options = {
@@ -75,7 +75,7 @@ class NeighborsModel(Estimator):
 
     def _queries(self, X: Any) -> tuple[Backend, Any]:
         self._check_fitted()
-        queries = self._rows_ if X is None else check_points(self, X, reset=False)
+        queries = self._rows_ if X is None else check_queries(self, X)
         return self._select_backend(X), queries
 
     def _nearest_in_blocks(

@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 
 from mlxp._base import atomic_fit, atomic_partial_fit
 from mlxp.nn import Dense, Layer, ReLU, Sequential, Sigmoid, Tanh
+from mlxp.nn._initializers import Uniform
 from mlxp.nn._model import NetModel
 from mlxp.nn._samples import Samples
 from mlxp.nn._training import Data, Trainer
@@ -89,7 +90,7 @@ class Perceptron(NetModel):
             bound = math.sqrt((2 if self.activation == "logistic" else 6) / (n_in + n_out))
             layers += [kind() for kind in _ACTIVATIONS[self.activation] if layers]
             layers.append(
-                Dense(n_out, kernel_initializer=_Uniform(bound), bias_initializer=_Uniform(bound))
+                Dense(n_out, kernel_initializer=Uniform(bound), bias_initializer=Uniform(bound))
             )
         self.n_layers_, self.n_outputs_, self.t_ = len(hidden) + 2, self._default_width(), 0
         self.loss_curve_, self._rate_ = [], self.learning_rate_init
@@ -223,16 +224,3 @@ class Perceptron(NetModel):
     def _warn_unconverged(self, cause: str) -> None:
         message = f"{cause} and the optimization hasn't converged yet. Raise max_iter, or scale X."
         warnings.warn(message, ConvergenceWarning, stacklevel=6)
-
-
-class _Uniform:
-    """An initialiser that pickles."""
-
-    def __init__(self, bound: float) -> None:
-        self.bound = bound
-
-    def __call__(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-        return rng.uniform(-self.bound, self.bound, shape)
-
-    def __repr__(self) -> str:
-        return f"uniform(±{self.bound:.3g})"

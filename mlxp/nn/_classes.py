@@ -141,6 +141,8 @@ class _NetEstimator(NetModel):
                     if record["val_loss"] < best_loss:
                         best_loss, best_weights = record["val_loss"], self.net_.get_weights()
                         self.best_epoch_ = self._n_epochs_
+                if self.callback:  # It may save a checkpoint.
+                    stepper.save()
                 if self._callback_stops(record) or n_idle >= self.patience:
                     break
         if best_weights is not None:
@@ -203,7 +205,7 @@ class NetClassifier(_NetEstimator, NetClassification):
     tol : float, default=1e-4
     callback : callable, optional
         `callback(model, record)` follows each epoch, with its number and figures in a dict. It may
-        predict with the model, or change `model.optimizer_`. It returns True to stop.
+        predict with the model, save it, or change `model.optimizer_`. It returns True to stop.
     warm_start : bool, default=False
         Whether `fit` carries on from the last one.
     dtype : float32 or float64, default="float32"

@@ -8,6 +8,19 @@ import numpy as np
 from mlxp.nn._layer import Shape
 
 
+class Uniform:
+    """An initialiser that can be saved."""
+
+    def __init__(self, bound: float) -> None:
+        self.bound = bound
+
+    def __call__(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+        return rng.uniform(-self.bound, self.bound, shape)
+
+    def __repr__(self) -> str:
+        return f"uniform(±{self.bound:.3g})"
+
+
 def initialize(initializer: Any, shape: Shape, rng: np.random.Generator) -> np.ndarray:
     """`initializer` is "xavier", "he", "zeros", a constant, or a function of (shape, rng)."""
     if isinstance(initializer, str):

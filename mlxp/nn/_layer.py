@@ -96,6 +96,9 @@ class Layer:
             array.flags.writeable = False
         self._weights = weights
 
+    def _keep_progress(self, context: "Context") -> None:
+        """Take from a training context whatever else a later fit must carry on from."""
+
     def __setattr__(self, name: str, value: Any) -> None:
         # A new stamp tells a model that its prepared copy of this layer is out of date.
         self.__dict__["_stamp"] = object()
@@ -103,7 +106,8 @@ class Layer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._keep_weights(dict(self.weights))
+        if self.weights:
+            self._keep_weights(dict(self.weights))
 
     def __repr__(self) -> str:
         shown: list[str] = []

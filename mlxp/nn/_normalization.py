@@ -116,6 +116,10 @@ class BatchNorm(Layer):
     momentum: float = 0.9
     epsilon: float = 1e-5
     statistics = ("moving_mean", "moving_variance")
+    _n_batches = math.inf  # in the averages; those that were set from outside count as settled
+
+    def _keep_progress(self, context: Context) -> None:
+        self._n_batches = context.saved.get("n_batches", self._n_batches)
 
     def declare_weights(self, shape: Shape) -> dict[str, tuple[Shape, Any]]:
         if not (0 <= self.momentum <= 1 and self.epsilon > 0):
@@ -145,7 +149,7 @@ class BatchNorm(Layer):
     def _update_averages(self, count: int, mean: Any, variance: Any, context: Context) -> None:
         if "n_batches" not in context.saved:
             is_new = _is_untouched(*(self.weights[name] for name in self.statistics))
-            context.saved["n_batches"] = 0 if is_new else math.inf
+            context.saved["n_batches"] = 0 if is_new else self._n_batches
         take = 0.0
         if count > 1:  # One value has no variance to learn from.
             context.saved["n_batches"] += 1

@@ -132,6 +132,8 @@ class Runner:
         is_finite = bool(np.isfinite(host).all())
         for node in self._nodes if is_finite else ():
             node.layer._keep_weights(self._views(host, node))
+        for context, _ in self._contexts if is_finite else ():
+            context.layer._keep_progress(context)
         return is_finite
 
 

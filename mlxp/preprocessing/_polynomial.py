@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import _check_feature_names_in
 
-from mlxp._base import WHOLE, atomic_fit
+from mlxp._base import WHOLE
 from mlxp._sums.estimator import SumsTransformer
 
 MOST_PRODUCTS = 2**24
@@ -52,12 +52,6 @@ class PolynomialFeatures(SumsTransformer):
         backend: str | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    @atomic_fit
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Count the products that `X` has."""
-        self._learn(self._rows(X, reset=True))
-        return self
 
     def _learn(self, rows: Any) -> None:
         self.n_output_features_ = self._count_products()[1]

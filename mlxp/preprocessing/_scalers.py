@@ -33,12 +33,6 @@ class _Scaler(OneToOneFeatureMixin, SumsTransformer):
     def _limits(self) -> Any:
         return None
 
-    @atomic_fit
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Measure the columns of `X`."""
-        self._learn(self._rows(X, reset=True))
-        return self
-
     @atomic_partial_fit
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Measure these rows too."""
@@ -85,7 +79,7 @@ def _rescale(rows: Rows, origin: Any, unit: Any, target: Any, limits: Any) -> An
         )
         return sparse.csr_array((values, X.indices.copy(), X.indptr.copy()), X.shape)
     sizes = np.abs(np.hstack([origin, unit, 1 / unit]))
-    dtype = np.dtype(float) if (sizes > 1e30).any() else rows.dtype
+    dtype: Any = np.dtype(float) if (sizes > 1e30).any() else rows.dtype
     # What float32 cannot hold of the origin is taken away after the division.
     rounded = np.asarray(origin).astype(dtype)
     target = target + (rounded - origin) / unit

@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from mlxp._backend import Backend, owner_of
 from mlxp._base import Estimator
 from mlxp._blocks import dense_blocks, map_rows
-from mlxp._validation import check_points
+from mlxp._validation import check_points, check_queries
 from mlxp.svm._kernel import Kernel, make_kernel
 from mlxp.svm._solver import Settings, Solution
 from mlxp_kernels.common.pair_functions import PRECOMPUTED, Expansion, combine
@@ -43,7 +43,7 @@ class SupportVectorModel(Estimator):
 
     def _start_fit(self, X: Any) -> tuple[Backend, Any]:
         """Return the backend, and the table on it that the kernel reads."""
-        backend, X = self._select_backend(X), check_points(self, X, reset=True)
+        backend, X = self._select_backend(X), check_points(self, X)
         self.shape_fit_, self._function_ = X.shape, self.kernel if callable(self.kernel) else None
         if self._function_:
             self._rows_ = np.array(backend.to_numpy(X) if owner_of(X) else X)
@@ -113,7 +113,7 @@ class SupportVectorModel(Estimator):
     def _map_decisions(self, X: Any, conclude: Callable[[Backend, Any], Any]) -> Any:
         """Apply `conclude` to the decision values of each block of rows."""
         self._check_fitted()
-        backend, X = self._select_backend(X), check_points(self, X, reset=False)
+        backend, X = self._select_backend(X), check_queries(self, X)
         n_results = max(4 * len(self._offsets_), self.shape_fit_[0] * bool(self._function_))
         return map_rows(
             backend,

@@ -13,7 +13,7 @@ from mlxp._backend import Backend, to_numpy
 from mlxp._base import ClassifierMixin, Estimator, RegressorMixin
 from mlxp._blocks import map_rows
 from mlxp._labels import balancing_weights, decode_labels, encode_labels, given_class_weights
-from mlxp._validation import check_features, check_target, check_weights
+from mlxp._validation import check_features, check_queries, check_target, check_weights
 from mlxp.tree._prediction import load_forest, mean_prediction
 from mlxp.tree._structure import Tree
 from mlxp_kernels.common.criteria import ENTROPY, GAIN_RATIO, VARIANCE
@@ -123,7 +123,7 @@ class TreeModel(MultiOutputMixin, Estimator):
     def _start_prediction(self, X: Any) -> tuple[Backend, Forest, Any]:
         self._check_fitted()
         backend = self._select_backend(X)
-        return backend, self._forest_on(backend), check_features(self, X, reset=False)
+        return backend, self._forest_on(backend), check_queries(self, X, allows_nan=True)
 
     def _predict_rows(
         self, X: Any, finish: Callable[[Any, Any], Any] = lambda xp, mean: mean

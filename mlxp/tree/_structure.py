@@ -43,8 +43,11 @@ class Tree:
         self.n_features = n_features
         self.n_classes = n_classes  # of each output; 1 in regression
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self.packed, self.n_features, self.n_classes)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("packed", "n_features", "n_classes")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Tree.__init__(self, **state)
 
     @property
     def node_count(self) -> int:

@@ -38,7 +38,7 @@ def descent(dot: Any, add_row: Any, assign: Any) -> Any:
     """The solver, from `dot(X, i, w)`, `add_row(X, i, factor, w)`, `assign(array, i, value)`."""
 
     @helper
-    def swap(order: Any, a: int, b: int) -> None:
+    def swap(order: Any, a: Any, b: Any) -> None:
         first, second = order[a], order[b]
         assign(order, a, second)
         assign(order, b, first)
@@ -48,7 +48,7 @@ def descent(dot: Any, add_row: Any, assign: Any) -> Any:
         order, alphas, costs, w = given.order[p], given.alphas[p], given.costs[p], given.coef[p]
         progress = given.progress[p]
         b, high, low = progress[INTERCEPT], progress[HIGH], progress[LOW]
-        epoch, n_active = np.int64(progress[N_EPOCHS]), np.int64(progress[N_ACTIVE])
+        epoch, n_active = int(progress[N_EPOCHS]), int(progress[N_ACTIVE])
         while n_active >= 0 and epoch < last_epoch:
             key, epoch = random_bits(given.seed, epoch), epoch + 1
             for at in range(1, n_active):

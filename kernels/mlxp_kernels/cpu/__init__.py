@@ -7,6 +7,7 @@ from mlxp_kernels.cpu.engine import Engine
 from mlxp_kernels.cpu.gaussians import scaled_squares
 from mlxp_kernels.cpu.grower import grow_trees, trees_per_batch
 from mlxp_kernels.cpu.hinge_duals import descend_duals
+from mlxp_kernels.cpu.learning import play_episodes
 from mlxp_kernels.cpu.moments import sum_columns
 from mlxp_kernels.cpu.neighbours import NeighbourIndex
 from mlxp_kernels.cpu.pairwise import bulk_type, kernel_sums, pair_matrix
@@ -31,6 +32,7 @@ __all__ = [
     "grow_trees",
     "kernel_sums",
     "pair_matrix",
+    "play_episodes",
     "rank_columns",
     "run",
     "scaled_squares",

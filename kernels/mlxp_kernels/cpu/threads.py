@@ -36,6 +36,7 @@ def count_threads(n_jobs: int | None, work: float) -> int:
     if work < 2 * _WORTH_A_THREAD or n_jobs == 1 or hasattr(_worker, "stop"):
         return 1
     allowed = _count_cores(frozenset(os.sched_getaffinity(0) if sys.platform == "linux" else ()))
+    allowed = min(allowed, getattr(_worker, "share", allowed))
     if n_jobs is None or n_jobs < 0:
         # joblib and Dask give a worker its share through OMP_NUM_THREADS.
         share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -43,6 +44,16 @@ def count_threads(n_jobs: int | None, work: float) -> int:
             allowed = min(allowed, int(share))
         n_jobs = allowed + 1 + (n_jobs or -1)
     return max(1, min(n_jobs, allowed, int(work // _WORTH_A_THREAD)))
+
+
+@contextlib.contextmanager
+def thread_share(n_threads: int) -> Iterator[None]:
+    """Let this thread's jobs have no more than `n_threads`, whatever they ask for."""
+    earlier, _worker.share = getattr(_worker, "share", sys.maxsize), n_threads
+    try:
+        yield
+    finally:
+        _worker.share = earlier
 
 
 @functools.lru_cache(maxsize=1)
@@ -115,7 +126,7 @@ def chunks(
 
 def block_bytes() -> int:
     """How much of a table to work on at a time: it should stay in a core's share of the caches."""
-    return 2**21
+    return 2**22
 
 
 def stop_flag() -> NDArray[np.uint8]:

@@ -10,6 +10,7 @@ from mlxp_kernels.cuda.engine import Engine
 from mlxp_kernels.cuda.gaussians import scaled_squares
 from mlxp_kernels.cuda.grower import grow_trees, trees_per_batch
 from mlxp_kernels.cuda.hinge_duals import descend_duals
+from mlxp_kernels.cuda.learning import play_episodes
 from mlxp_kernels.cuda.moments import sum_columns
 from mlxp_kernels.cuda.neighbours import NeighbourIndex
 from mlxp_kernels.cuda.pairwise import bulk_type, kernel_sums, pair_matrix
@@ -39,6 +40,7 @@ def kernel_set(device: Device) -> SimpleNamespace:
         grow_trees,
         kernel_sums,
         pair_matrix,
+        play_episodes,
         rank_columns,
         scaled_squares,
         solve_duals,

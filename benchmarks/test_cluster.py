@@ -1,0 +1,73 @@
+"""What Dask adds to a fit on the same cores, and a fit on more data than the workers can hold."""
+
+import time
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import mlxp
+from benchmarks import tables
+from mlxp import cluster, ensemble, linear_model
+
+distributed, da = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+MODELS = [
+    ensemble.RandomForestClassifier(240, random_state=0),
+    linear_model.LogisticRegression(max_iter=300),
+    cluster.KMeans(512, max_iter=40, random_state=0),
+]
+
+
+def local_cluster(**options):
+    return distributed.Client(
+        n_workers=2,
+        threads_per_worker=max(1, joblib.cpu_count() // 2),
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        **options,
+    )
+
+
+def seconds_for(call, *arguments):
+    start = time.perf_counter()
+    call(*arguments)
+    return time.perf_counter() - start
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_overhead(limit, backend, model):
+    X, _, y, _ = tables.load("fashion-mnist")
+    clone(model).fit(X[:2000], y[:2000])
+    local = seconds_for(clone(model).fit, X, y)
+    with local_cluster() as client:
+        parts = [client.scatter(np.array_split(own, 2)) for own in (X, y)]
+        lazy = [
+            da.concatenate(
+                [da.from_delayed(part, (len(X) // 2, *own.shape[1:]), own.dtype) for part in halves]
+            )
+            for own, halves in zip((X, y), parts, strict=True)
+        ]
+        mlxp.dask.fit(clone(model), *(own[::30] for own in lazy))
+        spread = seconds_for(mlxp.dask.fit, clone(model), *lazy)
+    limit(
+        f"Dask's overhead on {local:.1f} s of {type(model).__name__}",
+        100 * (spread / local - 1),
+        25,
+        "%",
+    )
+
+
+def test_more_data_than_memory(limit, backend):
+    X = da.random.default_rng(0).standard_normal(
+        (15_000_000, 100), np.float32, chunks=(100_000, 100)
+    )
+    coef, model = np.linspace(-1, 1, 100), linear_model.Ridge()
+    with local_cluster(memory_limit="1.5 GB"):
+        seconds = seconds_for(mlxp.dask.fit, model, X, X @ coef.astype(np.float32))
+    title = (
+        f"Ridge on {X.nbytes / 1e9:.0f} GB with 3 GB of workers took {seconds:.0f} s; largest error"
+    )
+    limit(title, abs(model.coef_ - coef).max(), 1e-5, "")
