@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 BENCH_OPTIONS = benchmarks -q --benchmark-quiet
 
-.PHONY: demo test lint bench gpu-check gpu-test gpu-bench
+.PHONY: demo test lint docs gallery check-install bench gpu-check gpu-test gpu-bench
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/quickstart.py
@@ -17,6 +17,19 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+docs: $(VENV)/installed-dev
+	$(BIN)/mkdocs build --strict --quiet
+
+gallery: $(VENV)/installed-dev
+	$(BIN)/python examples/gallery.py
+	cp $$(sed -n 's|.*(gallery/\(.*\))|output/\1|p' docs/gallery.md) docs/gallery/
+	$(BIN)/python -m benchmarks.chart
+
+check-install:
+	.ci/check-install python3.11 wheel
+	.ci/check-install python3.13 git
 
 bench: $(VENV)/installed-bench
 	$(BENCH) $(BIN)/python -m pytest $(BENCH_OPTIONS) $(ARGS)
@@ -28,10 +41,10 @@ gpu-test gpu-bench: export PYTHONPATH := $(CURDIR):$(CURDIR)/kernels$(if $(PYTHO
 gpu-test:
 	$(PYTHON) -m mlxp
 	$(PYTHON) -c "import mlxp; mlxp.set_backend('cupy')"
-	$(PYTHON) -m pytest -q -n auto --maxprocesses=6 --dist worksteal --backend=cupy
+	$(PYTHON) -m pytest -q -n auto --maxprocesses=12 --dist worksteal --backend=cupy
 
 gpu-bench:
-	$(BENCH) $(PYTHON) -m pytest $(BENCH_OPTIONS) --backend=cupy $(ARGS)
+	$(BENCH) $(PYTHON) -m pytest $(BENCH_OPTIONS) --backend=cupy -k "real-1m or 512" $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

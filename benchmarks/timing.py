@@ -1,6 +1,7 @@
 """The libraries that share scikit-learn's interface, and how a call is timed."""
 
 import importlib
+import math
 import time
 import timeit
 
@@ -20,11 +21,12 @@ def measure(benchmark, name, call, *arrays):
     benchmark.pedantic(call, arrays, rounds=rounds)
 
 
-def measure_call(benchmark, name, call):
-    """A first call warms up. One of several seconds is timed once, and a quick one many times."""
+def measure_call(benchmark, name, call, is_long=False):
+    """A first call warms up, unless it `is_long`. A quick one is timed many times."""
     start = time.perf_counter()
-    call()
-    benchmark.group, seconds = name, time.perf_counter() - start
+    if not is_long:
+        call()
+    benchmark.group, seconds = name, math.inf if is_long else time.perf_counter() - start
     rounds = 1 if seconds > 2 else min(max(3, int(0.5 / seconds)), 100)
     return benchmark.pedantic(call, rounds=rounds)
 

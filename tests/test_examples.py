@@ -3,6 +3,7 @@ import re
 import pytest
 from matplotlib.image import imread
 
+from mlxp import _backend
 from mlxp.datasets._fashion_mnist import _DEBIAN_FOLDER
 from tests.support.process import ROOT, python, run_script
 
@@ -54,6 +55,25 @@ def test_a_network_resumes_from_its_checkpoint(run_example):
     assert "Trained 2 epochs" in printed
 
 
-def test_the_readme_sample():
-    sample = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
-    assert float(run_script(sample)) > 0.9
+def samples_in(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [
+        ("README.md", r"0\.9"),
+        ("docs/index.md", r"0\.9"),
+        ("docs/learning.md", r"[12] 0\.[3-6]"),
+        ("docs/saving.md", r"1\.0"),
+        ("docs/dask.md", r"\[\["),
+        ("docs/backends.md", "$"),
+    ],
+)
+def test_the_manuals_samples(page, printed, tmp_path, monkeypatch, capsys):
+    """The samples about networks have tests of their own."""
+    pytest.importorskip("distributed" if "dask" in page else "mlxp")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_backend, "_registry", dict(_backend._registry))
+    exec(samples_in(page), {})
+    assert re.match(printed, capsys.readouterr().out)
