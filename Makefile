@@ -28,8 +28,8 @@ gallery: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.chart
 
 check-install:
-	.ci/check-install python3.11 wheel
-	.ci/check-install python3.13 git
+	.ci/check-install $(PYTHON) wheel
+	.ci/check-install python3.15 git
 
 bench: $(VENV)/installed-bench
 	$(BENCH) $(BIN)/python -m pytest $(BENCH_OPTIONS) $(ARGS)

@@ -24,13 +24,18 @@ BARS = {
 
 if __name__ == "__main__":
     page = (DOCS / "performance.md").read_text("utf-8")
-    ratios = {name: float(re.search(re.escape(row) + r".*?([\d.]+)× \|", page)[1]) for name, row in BARS.items()}
+    ratios = {
+        name: float(re.search(re.escape(row) + r".*?([\d.]+)× \|", page)[1])
+        for name, row in BARS.items()
+    }
     names, figure = sorted(ratios, key=ratios.get), Figure(figsize=(7, 4), layout="constrained")
     ax = figure.subplots()
     bars = ax.barh(names, [ratios[name] for name in names], color="#0072B2")
     ax.bar_label(bars, fmt="%.1f×", padding=3)
     ax.axvline(1, color="0.2", linewidth=0.8, zorder=0)
-    ax.set(title="Fitting Fashion-MNIST on two CPU cores", xlabel="Times the speed of the fastest peer")
+    ax.set(
+        title="Fitting Fashion-MNIST on two CPU cores", xlabel="Times the speed of the fastest peer"
+    )
     ax.margins(x=0.1)
     ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "gallery" / "speed.png", dpi=100)

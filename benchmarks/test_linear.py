@@ -29,7 +29,7 @@ def logistic(model, X, y):
     scores = scores_of(model, X)
     scores = np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
     own = log_softmax(scores, axis=1)[np.arange(len(y)), np.searchsorted(model.classes_, y)]
-    return penalty(model, model.l1_ratio) - model.C * own.sum()
+    return penalty(model, model.l1_ratio) - (model.C or 1) * own.sum()
 
 
 def hinge(model, X, y):

@@ -137,7 +137,12 @@ def test_support_vector_machines(benchmark, record, backend, machine, method):
     name, case, library, model = machine
     X, X_test, y, y_test = case.load(backend)
     if method == "fit":
-        measure_call(benchmark, name := f"{name}: fit", lambda: model.fit(X, y), case.gpu_only and library != "mlxp")
+        measure_call(
+            benchmark,
+            name := f"{name}: fit",
+            lambda: model.fit(X, y),
+            case.gpu_only and library != "mlxp",
+        )
     else:
         model = model if hasattr(model, "support_") else model.fit(X, y)
         measure_call(

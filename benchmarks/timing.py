@@ -36,7 +36,7 @@ def find_estimator(library, name):
     module, _, name = name.partition(".")
     try:
         return getattr(importlib.import_module(f"{LIBRARIES[library]}.{module}"), name, None)
-    except ImportError:
+    except ModuleNotFoundError:
         return None
 
 

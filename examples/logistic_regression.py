@@ -40,7 +40,7 @@ axes[3].legend()
 
 X, y = make_circles(200, noise=0.12, factor=0.5, random_state=0)
 for ax, degree in zip(axes[4:], (1, 2), strict=True):
-    model = make_pipeline(PolynomialFeatures(degree), LogisticRegression(C=10)).fit(X, y)
+    model = make_pipeline(PolynomialFeatures(degree), LogisticRegression(alpha=0.1)).fit(X, y)
     show(f"Accuracy on circles, degree {degree}", model.score(X, y))
     plot.decision_regions(model, X, y, ax=ax).set_title(f"Circles, degree {degree}")
 save(figure, options, "logistic_regression")

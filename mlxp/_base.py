@@ -7,16 +7,13 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 from sklearn import base, metrics
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from mlxp._backend import Backend, process_choice, select_backend, to_numpy
-
-Fit = TypeVar("Fit", bound=Callable[..., Any])
-Value = TypeVar("Value")
 
 N_JOBS = [
     Interval(Integral, 1, None, closed="left"),
@@ -62,7 +59,7 @@ class DeviceCache:
                 "or select the 'numpy' backend."
             ) from error
 
-    def get(self, backend: Backend, source: object, build: Callable[[], Value]) -> Value:
+    def get[Value](self, backend: Backend, source: object, build: Callable[[], Value]) -> Value:
         """What `build` makes of `source`. It is built again if `source` has changed."""
         entry = self._entries.get(backend.name)
         if entry is None or entry[0] != source:
@@ -71,7 +68,7 @@ class DeviceCache:
         return cast(Value, entry[1])
 
 
-def atomic_fit(fit: Fit, carries_on: bool = False) -> Fit:
+def atomic_fit[Fit: Callable[..., Any]](fit: Fit, carries_on: bool = False) -> Fit:
     """Run `fit` on a draft of the estimator, and keep the draft only if it succeeds.
 
     The draft starts unfitted unless `warm_start` is set. Then `fit` must replace the earlier
@@ -99,7 +96,7 @@ def atomic_fit(fit: Fit, carries_on: bool = False) -> Fit:
     return cast(Fit, commit)
 
 
-def atomic_partial_fit(fit: Fit) -> Fit:
+def atomic_partial_fit[Fit: Callable[..., Any]](fit: Fit) -> Fit:
     """`atomic_fit` with a draft that starts from the fitted state."""
     return atomic_fit(fit, carries_on=True)
 
@@ -119,6 +116,11 @@ class Estimator(base.BaseEstimator):
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store each argument of `__init__`, which passes its `locals()`, under its own name."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        return super()._get_param_names()  # Reading a signature would be a tenth of a small fit.
 
     def _draft(self, keeps_fit: bool = False) -> Self:
         """A shallow copy to fit, with a cache of its own."""

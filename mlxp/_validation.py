@@ -8,9 +8,11 @@ from scipy import sparse
 from sklearn.utils.validation import _check_sample_weight, check_array, column_or_1d, validate_data
 
 from mlxp._backend import load_backend, owner_of, to_numpy
+from mlxp_kernels.cpu.sparse_matrix import is_canonical
 
 NAN_REFUSAL = "Input X contains NaN. Fill it in first, for example with SimpleImputer."
 _MOST_DENSE_VALUES = 2**29
+_MOST_COLUMNS = 2**30  # a tree keeps twice a column's number in int32
 _REAL_KINDS = "biuf"
 _SCAN_VALUES = 2**19  # a scan's temporary array stays in cache
 _DEVICE_SCAN_VALUES = 2**28
@@ -89,6 +91,12 @@ def _check_layout(estimator: Any, X: Any, reset: bool, any_rank: bool) -> Any:
             lookalike, accept_sparse=True, allow_nd=any_rank, estimator=estimator, input_name="X"
         )
         raise ValueError(f"X has shape {table.shape}, so its samples are empty.")
+    if table.shape[1] > _MOST_COLUMNS:
+        raise ValueError(f"X has {table.shape[1]:,} columns, and the limit is {_MOST_COLUMNS:,}.")
+    if reset and estimator is not None and type(X) is np.ndarray:  # which has no names to learn
+        estimator.n_features_in_ = table.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+        return table
     # Images have no columns to compare, so their caller checks their shape.
     if estimator is not None and (reset or not (table.ndim > 2 or _plainly_matches(estimator, X))):
         named = X if hasattr(X, "shape") else table
@@ -98,7 +106,8 @@ def _check_layout(estimator: Any, X: Any, reset: bool, any_rank: bool) -> Any:
 
 def _plainly_matches(estimator: Any, X: Any) -> bool:
     """scikit-learn takes longer to learn that an array has no names than a row takes to predict."""
-    has_names = type(X) is not np.ndarray or hasattr(estimator, "feature_names_in_")
+    is_plain = type(X) is np.ndarray or sparse.issparse(X)
+    has_names = not is_plain or hasattr(estimator, "feature_names_in_")
     return not has_names and X.shape[1] == estimator.n_features_in_
 
 
@@ -135,6 +144,8 @@ def _to_host_table(estimator: Any, X: Any, any_rank: bool) -> Any:
 
 def _to_canonical_csr(X: Any) -> Any:
     if X.ndim != 2:
+        return X
+    if X.format == "csr" and is_canonical(X.indptr, X.indices, len(X.data), X.shape):
         return X
     X = sparse.csr_array(X)
     X.check_format()
@@ -193,14 +204,7 @@ def check_target(
             f"This {name} estimator requires y to be passed, but the target y is None."
         )
     y = to_numpy(y) if owner_of(y) else y
-    y = check_array(
-        _with_own_types(y) if dtype is None else y,
-        ensure_2d=False,
-        dtype=dtype,
-        ensure_all_finite=dtype is not None,
-        estimator=estimator,
-        input_name="y",
-    )
+    y = _as_target(estimator, y, dtype)
     if len(y) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows "
@@ -209,6 +213,21 @@ def check_target(
     if warn_of_column and y.shape[1:] == (1,):
         column_or_1d(y, warn=True)
     return y.reshape(n_rows, -1)
+
+
+def _as_target(estimator: Any, y: Any, dtype: Any) -> np.ndarray:
+    if type(y) is np.ndarray and y.ndim == 1 and y.size and y.dtype.kind in _REAL_KINDS:
+        plain = y if dtype is None else y.astype(dtype, copy=False)
+        if dtype is None or np.isfinite(plain).all():
+            return plain
+    return check_array(
+        _with_own_types(y) if dtype is None else y,
+        ensure_2d=False,
+        dtype=dtype,
+        ensure_all_finite=dtype is not None,
+        estimator=estimator,
+        input_name="y",
+    )
 
 
 def _with_own_types(labels: Any) -> Any:

@@ -5,7 +5,7 @@ from matplotlib.image import imread
 
 from mlxp import _backend
 from mlxp.datasets._fashion_mnist import _DEBIAN_FOLDER
-from tests.support.process import ROOT, python, run_script
+from tests.support.process import ROOT, python
 
 
 @pytest.fixture

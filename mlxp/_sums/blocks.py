@@ -5,7 +5,7 @@ Results that are sums over the rows come back to the host, as float64.
 """
 
 import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from scipy import sparse
 from mlxp._backend import Backend, load_backend
 from mlxp._blocks import sparse_rows
 from mlxp._validation import refuse_non_finite
-from mlxp_kernels.common.moments import GAPS, HIGH, LOW, SQUARES, WEIGHT
+from mlxp_kernels.common.moments import GAPS, HIGH, LOW, N_SUMS, SQUARES, WEIGHT
 from mlxp_kernels.cpu.moments import sum_stored
 
+_SHORT_ROW = 32
 _STAGED_VALUES = 2**22  # of a wide table at a time
 
 
@@ -83,6 +84,8 @@ class DenseBlock(Block):
 
     def _staged(self, shift: np.ndarray, dtype: Any, total: float, columns: Any) -> Any:
         X = self.X[:, columns] if isinstance(columns, slice) else self._take(columns)
+        if self.weights is None and not shift.any():
+            return X.astype(np.result_type(X.dtype, dtype), copy=False)
         staged = X - self.backend.asarray(shift[columns], dtype)
         if self.weights is not None:
             staged *= self.xp.sqrt(self.weights / total).astype(staged.dtype)[:, None]
@@ -120,14 +123,32 @@ class DenseBlock(Block):
     def column_summer(self, weights: Any, n_groups: int) -> tuple[Any, np.ndarray]:
         """A function from centres to the sums of `common.moments`, and a row of each group."""
         xp, X = self.xp, self.for_kernels()
-        order, starts = xp.arange(len(X)), self.backend.asarray([0, len(X)], np.int64)
-        if n_groups > 1:
-            codes = self.y.astype(np.min_scalar_type(n_groups))  # Narrow codes sort by radix.
-            order = xp.argsort(codes, kind="stable")
-            starts = xp.searchsorted(codes[order], xp.arange(n_groups + 1).astype(codes.dtype))
+        if n_groups == 1:
+            return partial(self._sum_all, X, weights), self.on_host(X[:1])
+        codes = self.y.astype(np.min_scalar_type(n_groups))  # Narrow codes sort by radix.
+        order = xp.argsort(codes, kind="stable")
+        starts = xp.searchsorted(codes[order], xp.arange(n_groups + 1).astype(codes.dtype))
         members = self.on_host(X[order[xp.minimum(starts[:-1], len(X) - 1)]])
-        sum_columns = self.backend.kernels.sum_columns
-        return lambda centres: sum_columns(X, order, starts, weights, centres), members
+        weights = xp.ones(len(X)) if weights is None else weights
+        return partial(self.backend.kernels.sum_columns, X, order, starts, weights), members
+
+    def _sum_all(self, X: Any, weights: Any, centre: np.ndarray) -> np.ndarray:
+        xp, (n_rows, width) = self.xp, X.shape
+        if weights is None and width < _SHORT_ROW and n_rows > _SHORT_ROW**2:
+            # Short rows waste most lanes, so several are laid side by side.
+            whole = (n_rows - 1) // _SHORT_ROW * _SHORT_ROW
+            wide = self._sum_all(
+                X[:whole].reshape(-1, _SHORT_ROW * width), None, np.tile(centre, _SHORT_ROW)
+            )
+            parts = np.hstack(
+                [wide.reshape(N_SUMS, -1, width), self._sum_all(X[whole:], None, centre)]
+            )
+            return np.vstack(
+                [parts[:LOW].sum(axis=1), parts[LOW].min(axis=0), parts[HIGH].max(axis=0)]
+            )[:, None]
+        starts = self.backend.asarray([0, n_rows], np.int64)
+        weights = xp.ones(n_rows) if weights is None else weights
+        return self.backend.kernels.sum_columns(X, xp.arange(n_rows), starts, weights, centre)
 
 
 class SparseBlock(Block):
@@ -214,7 +235,7 @@ class SparseBlock(Block):
     def column_summer(self, weights: Any, n_groups: int) -> tuple[Any, np.ndarray]:
         """As for a dense block, with one group."""
         X = sparse_rows(load_backend("numpy"), self.X, slice(0, len(self)))
-        weights = self.on_host(weights)
+        weights = np.ones(len(self)) if weights is None else self.on_host(weights)
 
         def sum_columns(centres: np.ndarray) -> np.ndarray:
             sums, of_zeros = sum_stored(X, weights, centres)

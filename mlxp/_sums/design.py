@@ -15,6 +15,7 @@ from mlxp._sums.rows import Rows, Summable
 
 MOST_GRAM_COLUMNS = 2**15  # 8 GB of float64
 _FAR = {4: 32.0, 8: 1e5}  # standard deviations from zero at which products must subtract first
+_NEAR = 3.0  # standard deviations, within which even a Gram matrix can be centred afterwards
 _FLOAT32_RANGE = 2.0**30  # of magnitudes either side of 1, so that sums of squares fit
 _SMALL = 2**15  # values, below which float32 saves no time
 _GRAM_ROWS = 4096  # make adding a block's matrix to the total cheap beside computing it
@@ -44,7 +45,7 @@ class Design:
         self.centre = moments.mean if centres else np.zeros_like(moments.mean)
         self.squares = _mean_squares(moments, centres, "X")  # of each column of Z
         self._magnitudes, self._constant = [self.squares], np.flatnonzero(self.squares == 0)
-        self.is_far = centres and not rows.is_sparse and _is_far(moments, rows.dtype)
+        self.is_far = centres and _is_far(moments, rows.dtype)
 
     @cached_property
     def targets(self) -> tuple[np.ndarray, np.ndarray]:
@@ -74,12 +75,19 @@ class Design:
 
     def frame(self, dtype: Any) -> Frame:
         """For products in `dtype`."""
-        shift = self._shift(dtype) if self.is_far else None
+        shift = self._shift(dtype) if self.is_far and not self.rows.is_sparse else None
         return Frame(
             dtype, shift, self.centre if shift is None else self.centre - shift, self.total
         )
 
+    @property
+    def gram_squares(self) -> np.ndarray:
+        """The size of what a Gram matrix sums for each column, which its rounding goes with."""
+        return self.squares + (self.centre - self._shift(np.float64)) ** 2
+
     def _shift(self, dtype: Any) -> np.ndarray:
+        if (self.centre**2 <= _NEAR**2 * self.squares).all():
+            return 0 * self.centre
         if self.rows.is_sparse:  # A column with zeros cannot lie far from zero.
             return self.centre * ((self.moments.low > 0) | (self.moments.high < 0))
         return self.centre.astype(dtype).astype(np.float64)

@@ -1,15 +1,18 @@
 """The base of the estimators that learn from sums over rows."""
 
+import contextlib
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
-from sklearn.utils import get_tags
+from sklearn.base import ClassifierMixin, TransformerMixin
 
 from mlxp._base import Estimator, atomic_fit
 from mlxp._labels import codes_among, encode_labels
 from mlxp._sums.rows import Rows
 from mlxp._validation import check_table, check_target, check_weights, refuse_sparse
+from mlxp_kernels.cpu.threads import serial_blas
+
+_TINY, _LARGE = 8, 1024  # sides of a Gram matrix
 
 
 class SumsEstimator(Estimator):
@@ -20,6 +23,12 @@ class SumsEstimator(Estimator):
 
     def _learn(self, rows: Any) -> None:
         raise NotImplementedError
+
+    def _learn_locally(self, rows: Rows) -> None:
+        """BLAS's own threads gain little on a small matrix, and then spin beside the next pass."""
+        n_rows, width = rows.shape
+        with serial_blas() if _TINY < width < min(n_rows, _LARGE) else contextlib.nullcontext():
+            self._learn(rows)
 
     def _rows(self, X: Any, reset: bool = False) -> Rows:
         """`X`, whose values are checked as its blocks are read."""
@@ -36,16 +45,16 @@ class SumsEstimator(Estimator):
         self, X: Any, y: Any, sample_weight: Any, reset: bool = True, classes: Any = None
     ) -> Rows:
         """A classifier's rows get `classes`, or else those that are in `y`."""
-        rows, kind = self._rows(X, reset), get_tags(self).estimator_type
-        if kind in ("classifier", "regressor"):
+        rows, classifies = self._rows(X, reset), isinstance(self, ClassifierMixin)
+        if isinstance(self, SumsPredictor):
             dtype, is_single = (
-                None if kind == "classifier" else np.float64,
+                None if classifies else np.float64,
                 not self._takes_many_outputs,
             )
             table = check_target(self, y, rows.shape[0], dtype, warn_of_column=is_single)
             if is_single and table.shape[1] > 1:
                 raise ValueError(f"y should be a 1d array, got an array of shape {table.shape}.")
-            if kind == "regressor":
+            if not classifies:
                 self._y_is_flat_ = (
                     is_single or np.ndim(y if hasattr(y, "ndim") else np.asarray(y)) == 1
                 )
@@ -87,7 +96,7 @@ class SumsPredictor(SumsEstimator):
     @atomic_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from the rows of `X` and their targets, which may be weighted."""
-        self._learn(self._training_rows(X, y, sample_weight))
+        self._learn_locally(self._training_rows(X, y, sample_weight))
         return self
 
 
@@ -97,7 +106,7 @@ class SumsTransformer(TransformerMixin, SumsEstimator):
     @atomic_fit
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the rows of `X`."""
-        self._learn(self._rows(X, reset=True))
+        self._learn_locally(self._rows(X, reset=True))
         return self
 
     def _output_rows(self, X: Any, width: int | None) -> Rows:

@@ -55,7 +55,7 @@ def column_moments(rows: Summable, *, n_groups: int = 1, allows_nan: bool = Fals
 def block_moments(block: Any, n_groups: int, allows_nan: bool) -> Moments:
     """The moments of one block."""
     unit = 1.0 if block.weights is None else 2.0 ** np.frexp(float(block.weights.max()) / 2)[1]
-    weights = block.xp.ones(len(block)) if block.weights is None else block.weights / unit
+    weights = None if block.weights is None else block.weights / unit
     sum_columns, mean = block.column_summer(weights, n_groups)
     mean = np.where(np.isfinite(mean), mean, 0)
     for _ in range(3):

@@ -59,8 +59,9 @@ class Rows:
 
     def resident(self) -> "Rows":
         """The same rows, converted and sent to the backend once, for many passes."""
-        if self._kept is not None:
-            return self
+        is_there = isinstance(self.X, self.backend.xp.ndarray)
+        if self._kept is not None or (is_there and self.X.dtype != self.dtype):
+            return self  # Converting a block in cache costs less than keeping a copy.
         whole = self.block(0, self.shape[0])
         rows = Rows(self.backend, whole.X, whole.y, whole.weights, self.classes)
         rows.dtype, rows._kept = self.dtype, {}
@@ -173,6 +174,8 @@ class Rows:
 
 def _sparse_range(X: Any, start: int, stop: int) -> Any:
     """SciPy's own slice would copy the rows."""
+    if stop - start == X.shape[0] and X.dtype == np.float64:
+        return X
     stored = slice(X.indptr[start], X.indptr[stop])
     part = sparse.csr_array((stop - start, X.shape[1]))
     part.data, part.indices = X.data[stored].astype(np.float64, copy=False), X.indices[stored]

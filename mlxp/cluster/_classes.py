@@ -148,12 +148,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         centres = np.ascontiguousarray(self.cluster_centers_, np.float64)  # Users may assign them.
         if centres.shape[1:] != (self.n_features_in_,) or not len(centres):
             raise ValueError(f"cluster_centers_ was changed to shape {centres.shape}.")
-        return (
-            self._select_backend(X),
-            check_queries(self, X),
-            centres,
-            space_around(centres, to_numpy),
-        )
+        backend = self._select_backend(
+            X
+        )  # Any space gives the same answers, so an old one will do.
+        space = self._cache.get(backend, centres.shape, lambda: space_around(centres, to_numpy))
+        return backend, check_queries(self, X), centres, space
 
     def predict(self, X: Any) -> Any:
         """The nearest centre of each row."""

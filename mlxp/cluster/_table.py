@@ -9,6 +9,8 @@ from mlxp._backend import Backend
 from mlxp._spread import spread_about
 from mlxp_kernels.common.distances import Space
 
+_LEAST_UPDATED = 30_000  # values in a table, below which reading all is quicker than choosing
+
 
 class Tally(NamedTuple):
     """Each cluster's weighted sum of (row - centre), and its weight."""
@@ -80,7 +82,7 @@ class Table:
         return tally
 
     def _updated(self, labels: Any, centres: np.ndarray) -> Any:
-        if self._tallied is None:
+        if self._tallied is None or self.X.size < _LEAST_UPDATED:
             return None
         xp, (before, old, (sums, totals, _), peaks) = self.backend.xp, self._tallied
         moved = xp.flatnonzero(labels != old)

@@ -1,7 +1,7 @@
 """Choose how an estimator is fitted on partitions."""
 
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from dask.utils import parse_bytes
@@ -20,8 +20,6 @@ from mlxp.dask._pieces import backend_name, cut
 from mlxp.decomposition import PCA
 from mlxp.ensemble import IsolationForest
 from mlxp.ensemble._forest import BaseForest
-
-Model = TypeVar("Model")
 
 _IN_ONE_PASS = (
     preprocessing.StandardScaler,
@@ -42,7 +40,7 @@ _BY_SUMS = (
 _FORESTS = BaseForest, IsolationForest
 
 
-def fit(
+def fit[Model](
     estimator: Model,
     X: Any,
     y: Any = None,

@@ -1,7 +1,10 @@
 """The leading right singular vectors of a centred table, by the cheapest sound route."""
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg
+from sklearn.utils import check_random_state
 
 from mlxp._sums import spectrum
 from mlxp._sums.design import MOST_GRAM_COLUMNS, Design
@@ -12,12 +15,12 @@ _OVERSAMPLES = 10
 _SETTLED = 1e-6  # a gain in the variance that is explained, as a share of it
 
 
-def principal_axes(design: Design, count: int, rng: np.random.RandomState, exact: bool) -> Spectrum:
+def principal_axes(design: Design, count: int, seed: Any, exact: bool) -> Spectrum:
     """`count` axes. Unless `exact`, a few of a large table's may come from iterations."""
     side = design.shape[0] if design.is_wide else design.shape[1]
     is_few = side > max(1000, 4 * _MOST_PASSES * count) or (side > 2000 and side > 30 * count)
     if is_few and (not exact or side > MOST_GRAM_COLUMNS):
-        found = _by_iteration(design, count, rng)
+        found = _by_iteration(design, count, check_random_state(seed))
     else:
         found = (_of_wide if design.is_wide else _of_tall)(design, count)
     return _completed(found, count)
@@ -28,7 +31,7 @@ def _of_tall(design: Design, count: int) -> Spectrum:
         gram = design.gram(dtype)
         values, vectors = found = spectrum.of_gram(gram, count)
         # Rounding in the products, which goes with the columns' sizes, and in the eigenvalues.
-        noise = np.finfo(dtype).eps * (vectors**2 @ design.squares) + 1e-16 * values[0] ** 2
+        noise = np.finfo(dtype).eps * (vectors**2 @ design.gram_squares) + 1e-16 * values[0] ** 2
         n_varied = np.count_nonzero(design.squares)
         if (noise <= _accuracy(design) * values**2)[:n_varied].all():
             return found

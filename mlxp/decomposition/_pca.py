@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
-from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from mlxp._base import COUNT, NOT_NEGATIVE, WHOLE
@@ -78,9 +77,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, SumsTransformer):
             raise ValueError(
                 f"n_components={count} must be between 1 and min(n_samples, n_features)={most}."
             )
-        design, rng = Design(rows, centres=True), check_random_state(self.random_state or 0)
+        design = Design(rows, centres=True)
         values, vectors = principal_axes(
-            design, count, rng, self.svd_solver not in {"auto", "randomized"}
+            design, count, self.random_state or 0, self.svd_solver not in {"auto", "randomized"}
         )
         total, unbiased = design.squares.sum(), n_rows / max(n_rows - 1, 1)
         ratios = values**2 / (total or 1.0)

@@ -76,6 +76,7 @@ class RandomForestClassifier(ForestClassifier):
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: None = None,
+        categorical_features: None = None,
         backend: str | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -112,6 +113,7 @@ class RandomForestRegressor(ForestRegressor):
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: None = None,
+        categorical_features: None = None,
         backend: str | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -148,6 +150,7 @@ class ExtraTreesClassifier(ForestClassifier):
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: None = None,
+        categorical_features: None = None,
         backend: str | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -183,6 +186,7 @@ class ExtraTreesRegressor(ForestRegressor):
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: None = None,
+        categorical_features: None = None,
         backend: str | None = None,
     ) -> None:
         self._keep_parameters(locals())

@@ -1,26 +1,15 @@
 """What fitted linear models share: `coef_`, `intercept_`, and predicting from them."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from mlxp._base import RegressorMixin
 from mlxp._classification import ScoringClassifier
 from mlxp._sums.design import Design
 from mlxp._sums.estimator import SumsPredictor
-
-
-def warn_unconverged(name: str, n_iter: int) -> None:
-    """Tell that a solver stopped short of its tolerance."""
-    warnings.warn(
-        f"{name} did not converge in {n_iter} iterations. Raise max_iter or tol, or penalise more.",
-        ConvergenceWarning,
-        stacklevel=5,
-    )
 
 
 class LinearModel(SumsPredictor):

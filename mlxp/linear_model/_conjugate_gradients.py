@@ -6,7 +6,7 @@ import numpy as np
 
 from mlxp._sums.design import Design
 from mlxp._sums.spectrum import FLOAT64
-from mlxp.linear_model._base import warn_unconverged
+from mlxp.linear_model._convergence import warn_unconverged
 from mlxp_kernels.cpu.threads import serial_blas
 
 _ALIKE = 2.0**8  # columns within about this ratio of the typical one are left as they are

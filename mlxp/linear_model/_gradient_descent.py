@@ -11,7 +11,8 @@ from mlxp._base import COUNT, FRACTION, NOT_NEGATIVE, atomic_fit, atomic_partial
 from mlxp._classification import ProbabilisticClassifier
 from mlxp._sums.design import Design
 from mlxp._sums.rows import Rows
-from mlxp.linear_model._base import LinearClassifier, LinearModel, LinearRegressor, warn_unconverged
+from mlxp.linear_model._base import LinearClassifier, LinearModel, LinearRegressor
+from mlxp.linear_model._convergence import warn_unconverged
 from mlxp.linear_model._descent import Descent
 from mlxp.linear_model._losses import LogLoss, SquaredError
 from mlxp.linear_model._penalty import Penalty

@@ -8,7 +8,8 @@ from sklearn.utils._param_validation import StrOptions
 
 from mlxp._base import COUNT, FRACTION, NOT_NEGATIVE
 from mlxp._sums.design import Design
-from mlxp.linear_model._base import LinearRegressor, warn_unconverged
+from mlxp.linear_model._base import LinearRegressor
+from mlxp.linear_model._convergence import warn_unconverged
 from mlxp.linear_model._paths import enet_path, lasso_path
 from mlxp.linear_model._penalty import Penalty
 from mlxp.linear_model._working_sets import ElasticNetSolver

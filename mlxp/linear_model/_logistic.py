@@ -11,24 +11,37 @@ from mlxp._classification import ProbabilisticClassifier
 from mlxp._labels import weights_of_classes
 from mlxp._sums.design import Design
 from mlxp._sums.estimator import class_totals
-from mlxp.linear_model._base import LinearClassifier, warn_unconverged
+from mlxp.linear_model._base import LinearClassifier
+from mlxp.linear_model._convergence import warn_unconverged
 from mlxp.linear_model._losses import LogLoss
 from mlxp.linear_model._penalty import Penalty
 from mlxp.linear_model._smooth import fit_smooth
 
-_SOLVERS = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
+_SOLVERS = {
+    "auto",
+    "newton-cd",
+    "newton-cd-gram",
+    "lbfgs",
+    "liblinear",
+    "newton-cg",
+    "newton-cholesky",
+    "sag",
+    "saga",
+}
 _LEAST_PRIOR = 1e-15  # stands for that of a class without weight
 
 
 class LogisticRegression(ProbabilisticClassifier, LinearClassifier):
-    """Minimise C Σ cross-entropy + l1_ratio ‖w‖₁ + (1 - l1_ratio) ‖w‖² / 2.
+    """Minimise Σ cross-entropy + alpha (l1_ratio ‖w‖₁ + (1 - l1_ratio) ‖w‖² / 2).
 
     More than two classes share a softmax. The intercept has no penalty.
 
     Parameters
     ----------
-    C : float, default=1.0
-        `np.inf` removes the penalty.
+    alpha : float, default=1.0
+        0 removes the penalty.
+    C : float, optional
+        1 / alpha. If it is given, `alpha` is ignored.
     l1_ratio : float, default=0.0
     tol : float, default=1e-4
         Stop once no gradient of the mean loss is larger, as if the columns were standardised.
@@ -50,7 +63,8 @@ class LogisticRegression(ProbabilisticClassifier, LinearClassifier):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LinearClassifier._parameter_constraints,
-        "C": [Interval(Real, 0, None, closed="right")],
+        "C": [Interval(Real, 0, None, closed="right"), None],
+        "alpha": [NOT_NEGATIVE],
         "l1_ratio": [FRACTION],
         "dual": ["boolean"],
         "tol": [NOT_NEGATIVE],
@@ -66,7 +80,8 @@ class LogisticRegression(ProbabilisticClassifier, LinearClassifier):
     def __init__(
         self,
         *,
-        C: float = 1.0,
+        alpha: float = 1.0,
+        C: float | None = None,
         l1_ratio: float = 0.0,
         dual: bool = False,
         tol: float = 1e-4,
@@ -74,7 +89,7 @@ class LogisticRegression(ProbabilisticClassifier, LinearClassifier):
         intercept_scaling: float = 1,
         class_weight: Any = None,
         random_state: Any = None,
-        solver: str = "lbfgs",
+        solver: str = "auto",
         max_iter: int = 100,
         verbose: int = 0,
         warm_start: bool = False,
@@ -88,7 +103,8 @@ class LogisticRegression(ProbabilisticClassifier, LinearClassifier):
             weights = weights_of_classes(self.class_weight, rows.classes, totals)
             rows, totals = rows.reweighted(weights), totals * weights
         design = Design(rows, self.fit_intercept)
-        penalty = Penalty.mixed(1 / self.C / design.total, self.l1_ratio)
+        alpha = self.alpha if self.C is None else 1 / self.C
+        penalty = Penalty.mixed(alpha / design.total, self.l1_ratio)
         if (start := self._earlier_weights(design, k)) is None:
             start, logs = (
                 np.zeros((rows.shape[1] + 1, k)),

@@ -11,7 +11,8 @@ from mlxp._base import COUNT, FRACTION, N_JOBS, NOT_NEGATIVE, POSITIVE
 from mlxp._sums.design import Design
 from mlxp._sums.rows import Rows
 from mlxp._sums.spectrum import FLOAT64
-from mlxp.linear_model._base import LinearRegressor, warn_unconverged
+from mlxp.linear_model._base import LinearRegressor
+from mlxp.linear_model._convergence import warn_unconverged
 from mlxp.linear_model._losses import SquaredError
 from mlxp.linear_model._penalty import Penalty
 from mlxp.linear_model._working_sets import ElasticNetSolver, Fit

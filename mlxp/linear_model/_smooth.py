@@ -7,13 +7,15 @@ import numpy as np
 from scipy import linalg
 
 from mlxp._sums.design import Design
-from mlxp._sums.spectrum import FLOAT64
+from mlxp._sums.rows import Rows
+from mlxp._sums.spectrum import FLOAT64, of_gram
 from mlxp.linear_model._lbfgs import Point, minimise
 from mlxp.linear_model._penalty import Penalty
 from mlxp_kernels.cpu.threads import serial_blas
 
 _FLOAT32_TOL = 1e-5  # the least that float32 gradients can be relied on to reach
 _TYPICAL = 0.1  # curvature of a fitted loss, as a share of its most
+_MOST_SPANNED = 1000  # rows, up to which their Gram matrix costs less than the passes it saves
 _WHITENED_COLUMNS = 300, 1200  # up to which a Gram matrix costs a few passes: one output, several
 
 
@@ -30,6 +32,18 @@ def fit_smooth(
 
     It stops when no gradient exceeds `tol`, as if the columns were standardised.
     """
+    if not start[:-1].any() and penalty.is_smooth and (span := _span_of_rows(design)):
+        reduced, duals = span
+        own = np.r_[: reduced.shape[1], -1]  # One penalty serves all the coefficients.
+        penalty = Penalty(0.0, penalty.l2[own])
+        w, n_iter, converged = fit_smooth(
+            reduced, loss, penalty, start[own], has_intercept, tol, max_iter
+        )
+        return (
+            np.vstack([design.transposed_times(duals @ w[:-1], FLOAT64), w[-1]]),
+            n_iter,
+            converged,
+        )
     frame = design.frame(design.quick_type if tol >= _FLOAT32_TOL else FLOAT64)
     curvature = _TYPICAL * loss.curvature
     diagonal = np.append(design.squares, 1)[:, None] + penalty.l2 / curvature
@@ -51,6 +65,23 @@ def fit_smooth(
             precondition = (1 / (loss.curvature * diagonal)).__mul__
         point, n_iter = minimise(mean_loss, penalty, start, precondition, is_done, max_iter)
     return point.w, n_iter, is_done(point)
+
+
+def _span_of_rows(design: Design) -> tuple[Design, np.ndarray] | None:
+    """A wide table in the basis Zᵀ @ duals, which is orthonormal, and those duals.
+
+    Under an L2 penalty the solution lies in that span.
+    """
+    (n_rows, width), rows = design.shape, design.rows
+    if not (design.is_wide and 3 * n_rows < width and n_rows <= _MOST_SPANNED) or rows.is_sparse:
+        return None
+    values, left = of_gram(design.row_gram(FLOAT64), n_rows - design.centres)
+    if not (len(values) and values[-1] > 1e-4 * values[0] and design.roots.all()):
+        return None
+    whole, table = design.whole, left.T * values / design.roots[:, None]
+    return Design(
+        Rows(whole.backend, table, whole.y, whole.weights), design.centres
+    ), left.T / values
 
 
 def _whitening(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
@@ -16,8 +16,6 @@ from mlxp.rl._environment import Spaces, spaces_of, time_limit
 from mlxp.rl._episodes import train
 from mlxp_kernels.common.learning import DOUBLE_Q_LEARNING, Q_LEARNING, SARSA, Learners
 from mlxp_kernels.cpu.learning import choose_once, learn_once
-
-SomeAgent = TypeVar("SomeAgent", bound="Agent")
 
 _DECAYING_SHARE = 0.8  # of the episodes, after which epsilon stays at its least
 _FALLING_ALPHA = 0.5, 0.005  # quick at first, and at last slow enough to average out chance
@@ -234,7 +232,7 @@ class Sarsa(Agent):
     _rule = SARSA
 
 
-def fit_together(
+def fit_together[SomeAgent: Agent](
     agents: Sequence[SomeAgent], env: Any, episodes: int = 10_000, max_steps: int | None = None
 ) -> list[SomeAgent]:
     """Fit agents of any kinds, settings and seeds side by side, on the first one's backend.

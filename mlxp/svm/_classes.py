@@ -16,6 +16,8 @@ from mlxp.svm._pairs import against_the_rest, count_votes, solve_pairs
 from mlxp.svm._solver import solve
 from mlxp_kernels.common.pair_functions import Expansion
 
+_MOST_CLASSES = 4096
+
 
 class SVC(ClassifierMixin, SupportVectorModel):
     """A support vector classifier, with one machine for each pair of classes.
@@ -99,6 +101,12 @@ class SVC(ClassifierMixin, SupportVectorModel):
         bounds = _bounds(self.C, sample_weight, self.class_weight_[codes])
         if np.count_nonzero(np.bincount(codes, bounds > 0)) < 2:
             raise ValueError("Fewer than two classes have rows whose weight is not zero.")
+
+        if n_classes > _MOST_CLASSES:
+            raise ValueError(
+                f"SVC solves for every pair of at most {_MOST_CLASSES:,} classes, but y has "
+                f"{n_classes:,}. Use LinearSVC or a forest."
+            )
 
         settings = self._settings(epsilon=0)
         terms, solution = solve_pairs(

@@ -10,7 +10,8 @@ from mlxp._base import POSITIVE, WHOLE
 from mlxp._labels import weights_of_classes
 from mlxp._sums.design import Design
 from mlxp._sums.estimator import class_totals
-from mlxp.linear_model._base import LinearClassifier, warn_unconverged
+from mlxp.linear_model._base import LinearClassifier
+from mlxp.linear_model._convergence import warn_unconverged
 from mlxp.linear_model._losses import SquaredHinge
 from mlxp.linear_model._penalty import Penalty
 from mlxp.linear_model._smooth import fit_smooth

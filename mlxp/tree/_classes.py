@@ -113,8 +113,8 @@ class DecisionTreeClassifier(TreeClassifier, BaseDecisionTree):
         Multiplies the sample weights.
     ccp_alpha : float, default=0.0
         The cost of a leaf in minimal cost-complexity pruning.
-    monotonic_cst : None
-        Monotonic constraints are not supported.
+    monotonic_cst, categorical_features : None
+        Monotonic constraints and categorical splits are not supported.
     backend : str, optional
         Overrides the selected backend.
 
@@ -149,6 +149,7 @@ class DecisionTreeClassifier(TreeClassifier, BaseDecisionTree):
         class_weight: Any = None,
         ccp_alpha: float = 0.0,
         monotonic_cst: None = None,
+        categorical_features: None = None,
         backend: str | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -181,6 +182,7 @@ class DecisionTreeRegressor(TreeRegressor, BaseDecisionTree):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
         monotonic_cst: None = None,
+        categorical_features: None = None,
         backend: str | None = None,
     ) -> None:
         self._keep_parameters(locals())

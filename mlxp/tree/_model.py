@@ -65,6 +65,7 @@ class TreeModel(MultiOutputMixin, Estimator):
         "ccp_alpha": [Interval(Real, 0, None, closed="left")],
         "random_state": ["random_state"],
         "monotonic_cst": [None],
+        "categorical_features": [None],
     }
     n_jobs: int | None = None
 

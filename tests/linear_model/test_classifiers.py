@@ -12,7 +12,9 @@ from mlxp.preprocessing import StandardScaler
 from mlxp.svm import LinearSVC
 from tests.support.linear import FORMS, classification
 
-pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning"
+)
 SHARED = [{}, {"fit_intercept": False}, {"class_weight": "balanced"}, {"class_weight": {0: 3}}]
 
 
@@ -50,6 +52,20 @@ def test_linear_svc_agrees_with_scikit_learn(backend, form, shape, n_classes, op
         kind(**options).fit(form(X), y, weights + 0.5) for kind in (LinearSVC, svm.LinearSVC)
     )
     assert_agree(ours, theirs, form(X), 1e-3)
+
+
+def test_alpha_is_the_inverse_of_c(backend):
+    X, y, _ = classification(60, 3, 2)
+    assert_agree(LogisticRegression(alpha=4).fit(X, y), LogisticRegression(C=0.25).fit(X, y), X, 0)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_wide_table_is_solved_in_the_span_of_its_rows(backend, n_classes, intercept):
+    X, y, weights = classification(30, 200, n_classes)
+    ours = LogisticRegression(tol=1e-8, fit_intercept=intercept).fit(X, y, weights + 1)
+    theirs = linear_model.LogisticRegression(solver="newton-cg", tol=1e-10, fit_intercept=intercept)
+    assert_agree(ours, theirs.fit(X, y, weights + 1), X, 1e-5)
 
 
 def test_unscaled_columns_converge_by_default(backend):

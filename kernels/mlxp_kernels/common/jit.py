@@ -4,23 +4,21 @@ import contextlib
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from numba.extending import register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES = sorted(Path(__file__).parent.parent.rglob("*.py"))
 _DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` into each CPU or CUDA kernel that calls it. It stays plain Python too."""
     register_jitable(forceinline=True)(function)
     return function
 
 
-def named(function: Function, variant: str) -> Function:
+def named[Function: Callable[..., Any]](function: Function, variant: str) -> Function:
     """Tell a closure from its siblings. Numba keys its symbols and cache files by name."""
     function.__name__ = function.__qualname__ = f"{function.__name__}_{variant}"
     return function

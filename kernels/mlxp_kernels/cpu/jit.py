@@ -1,5 +1,6 @@
 """The decorators for CPU kernels, and the arrays that suit them."""
 
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any, cast
 
@@ -8,12 +9,12 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from mlxp_kernels.common.arithmetic import product
-from mlxp_kernels.common.jit import Function, cached, named
+from mlxp_kernels.common.jit import cached, named
 
 _LINE = 64
 
 
-def kernel(function: Function, *, inlines: bool = True) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, *, inlines: bool = True) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL.
 
     A kernel cannot allocate, which spares it and its inlined helpers all reference counting.
@@ -21,23 +22,23 @@ def kernel(function: Function, *, inlines: bool = True) -> Function:
     return _compile(function, _nrt=False, forceinline=inlines)
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` that may make arrays and lists."""
     return _compile(function)
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     options |= {"nogil": True, "no_cfunc_wrapper": True}
     return cast(Function, cached(numba.njit, function, error_model="numpy", **options))
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """A large `helper`, which is called and not copied into each caller."""
     register_jitable(forceinline=False, _nrt=False, error_model="numpy")(function)
     return function
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A `helper` that is compiled only as part of its caller. It suits one that calls routines.
 
     Numba optimises all that a function calls once more for that function.

@@ -61,3 +61,22 @@ def _scatter(X: SparseRows, dense: Any, result: Any) -> None:
             value, target, factors = X.values[at], result[np.uint32(X.features[at])], dense[i]
             for c in range(np.uint64(k)):
                 target[c] += value * factors[c]
+
+
+@kernel
+def is_canonical(starts: Any, features: Any, n_values: int, shape: tuple[int, int]) -> bool:
+    """Whether a CSR matrix's arrays agree, and each row's columns rise within its shape."""
+    if len(starts) != shape[0] + 1 or starts[0] != 0 or not starts[-1] == len(features) == n_values:
+        return False
+    n_falls = 0  # Counting them all at once is several times as fast as a loop for each row.
+    for at in range(np.uint64(1), np.uint64(n_values)):
+        n_falls += features[at] <= features[at - np.uint64(1)]
+    for i in range(shape[0]):
+        first, end = starts[i], starts[i + 1]
+        if not first <= end <= n_values:
+            return False
+        if first < end:
+            if features[first] < 0 or features[end - 1] >= shape[1]:
+                return False
+            n_falls -= first > 0 and features[first] <= features[first - 1]
+    return n_falls == 0

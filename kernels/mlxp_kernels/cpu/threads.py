@@ -11,7 +11,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numpy as np
@@ -19,9 +19,6 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Work is estimated in nanoseconds of one core.
 _WORTH_A_THREAD = 400_000  # several times what starting one costs
@@ -62,7 +59,7 @@ def _count_cores(affinity: frozenset[int]) -> int:
     return int(joblib.cpu_count())
 
 
-def run(
+def run[Item, Result](
     task: Callable[[Item], Result],
     items: Sequence[Item],
     n_jobs: int | None,
