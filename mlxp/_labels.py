@@ -10,9 +10,12 @@ from mlxp._backend import to_numpy
 from mlxp._blocks import home_of
 
 
-def encode_labels(y: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return each output's sorted classes, and `y` as int32 indices into them, (outputs, rows)."""
-    encoded = [_encode_output(labels) for labels in y.T]
+def encode_labels(y: np.ndarray, is_part: bool = False) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return each output's sorted classes, and `y` as int32 indices into them, (outputs, rows).
+
+    Unless it `is_part` of the labels, mostly distinct ones get a warning.
+    """
+    encoded = [_encode_output(labels, is_part) for labels in y.T]
     return [classes for classes, _ in encoded], np.array([codes for _, codes in encoded], np.int32)
 
 
@@ -31,7 +34,7 @@ def codes_among(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.array([code_of[label] for label in labels.tolist()], np.int32)
 
 
-def _encode_output(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _encode_output(labels: np.ndarray, is_part: bool) -> tuple[np.ndarray, np.ndarray]:
     if labels.dtype == object:  # Sorting Python objects is slow, so sort only the distinct ones.
         distinct = set(labels.tolist())
         _refuse_mixed_labels(distinct)
@@ -45,7 +48,7 @@ def _encode_output(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if labels.dtype.kind not in "biuU" or 2 * len(classes) > len(labels):
         # Each class twice tells as much as all of y, and does not look like a regression target.
         check_classification_targets(
-            classes.repeat(2) if 2 * len(classes) <= len(labels) else labels
+            classes.repeat(2) if is_part or 2 * len(classes) <= len(labels) else labels
         )
     return classes, codes
 

@@ -160,6 +160,7 @@ def test_refitting_does_not_grow_memory(model):
         for _ in range(n_fits):
             answer(model.fit(X, y), X)
         gc.collect()
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         counts.append(sys.getallocatedblocks())
     assert min(np.diff(counts)) < n_fits
 

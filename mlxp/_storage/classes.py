@@ -38,13 +38,19 @@ _THEIRS = [
     impute.SimpleImputer,
     calibration.CalibratedClassifierCV,
 ]
-_SPLITTERS = model_selection.KFold, model_selection.StratifiedKFold, model_selection.ShuffleSplit
+SPLITTERS = [
+    getattr(model_selection, name)
+    for name in (
+        *("KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold", "LeaveOneOut"),
+        *("ShuffleSplit", "StratifiedShuffleSplit", "TimeSeriesSplit", "PredefinedSplit"),
+    )
+]
 # These are stored only somewhere inside one of their owners.
 OWNERS: dict[type, type | tuple[type, ...]] = {
     encoders.FunctionTransformer: compose.ColumnTransformer,
     compose.make_column_selector: compose.ColumnTransformer,
     impute.MissingIndicator: impute.SimpleImputer,
-    **dict.fromkeys(_SPLITTERS, (calibration.CalibratedClassifierCV, Estimator)),
+    **dict.fromkeys(SPLITTERS, (calibration.CalibratedClassifierCV, Estimator)),
     **dict.fromkeys(
         [
             calibration._CalibratedClassifier,

@@ -1,5 +1,7 @@
 """From a model to JSON and named arrays, and back. `docs/saving.md` lists the forms."""
 
+import datetime
+import importlib
 import math
 import sys
 from collections.abc import Iterable
@@ -10,7 +12,7 @@ from scipy import sparse
 
 from mlxp._base import Estimator
 from mlxp._storage.checks import check
-from mlxp._storage.classes import CLASSES, OWNERS
+from mlxp._storage.classes import CLASSES, OWNERS, SPLITTERS
 from mlxp.nn import Layer
 
 _NAMES = {kind: name for name, kind in CLASSES.items()}
@@ -20,6 +22,7 @@ _SEQUENCES: dict[str, Any] = {"tuple": tuple, "set": set}
 _TYPES = {
     **{kind.__name__: kind for kind in (bool, int, float, str, object)},
     **{f"numpy.{kind.__name__}": kind for kind in (*np.sctypeDict.values(), np.number)},
+    **{_NAMES[kind]: kind for kind in SPLITTERS},  # A repeated splitter holds the class of another.
 }
 _TYPE_NAMES = {kind: name for name, kind in _TYPES.items()}
 _MOST_REUSE = 10**6  # objects that references may stand for: nesting them multiplies their number
@@ -106,6 +109,12 @@ class _Encoder:
             return form("csr", value.data, value.indices, value.indptr, value.shape)
         if pandas and isinstance(value, pandas.Index):
             return self.encode(value.tolist(), place)
+        if pandas and isinstance(value, pandas.Series | pandas.api.extensions.ExtensionArray):
+            return self.encode(np.asarray(value), place)
+        if pandas and kind is pandas.Interval:
+            return form("interval", value.left, value.right, value.closed)
+        if kind is datetime.date:
+            return form("date", value.isoformat())
         if pandas and isinstance(value, type(pandas.NA)):
             return form("missing")
         if pandas and isinstance(value, pandas.api.extensions.ExtensionDtype):
@@ -238,8 +247,10 @@ def _plain_value(tag: str, parts: list[Any]) -> Any:
         case "csr", [*arrays, shape]:
             (matrix := sparse.csr_matrix(tuple(arrays), shape)).check_format()
             return matrix
+        case "date", [text]:
+            return datetime.date.fromisoformat(text)
+        case "interval", _:
+            return importlib.import_module("pandas").Interval(*parts)
         case "missing", []:
-            import pandas
-
-            return pandas.NA
+            return importlib.import_module("pandas").NA
     raise ValueError(f"{tag!r} is not a known kind of value")

@@ -74,7 +74,7 @@ class DenseBlock(Block):
 
     def above(self, threshold: float) -> "DenseBlock":
         """1 where a value is above `threshold`, and 0 elsewhere."""
-        X = (np.float64(threshold) < self.X if threshold else self.X > 0).astype(self.X.dtype)
+        X = (threshold < self.X).astype(self.X.dtype)
         return DenseBlock(self.backend, X, self.y, self.weights)
 
     def _take(self, columns: np.ndarray) -> Any:
@@ -114,7 +114,8 @@ class DenseBlock(Block):
 
     def row_squares(self) -> Any:
         """Each row's squared length."""
-        return self.xp.einsum("ij,ij->i", self.X, self.X, dtype=np.float64)
+        origin = self.xp.zeros((1, self.X.shape[1]))
+        return self.backend.kernels.scaled_squares(self.for_kernels(), origin, origin + 1)[0]
 
     def for_kernels(self) -> Any:
         """The rows as kernels take them."""

@@ -48,9 +48,14 @@ class Design:
         self.is_far = centres and _is_far(moments, rows.dtype)
 
     @cached_property
+    def target_moments(self) -> Moments:
+        """Of the targets of a regression."""
+        return self.rows.total(_target_moments, cost=0.0).group(0).check_variance("y")
+
+    @cached_property
     def targets(self) -> tuple[np.ndarray, np.ndarray]:
         """The centre of each regression target, and its mean square about that."""
-        moments = self.rows.total(_target_moments, cost=0.0).group(0).check_variance("y")
+        moments = self.target_moments
         squares = _mean_squares(moments, self.centres, "y")
         self._magnitudes.append(squares)
         return moments.mean * self.centres, squares

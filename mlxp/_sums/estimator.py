@@ -60,7 +60,7 @@ class SumsEstimator(Estimator):
                 )
                 rows.y = np.ascontiguousarray(table.T)
             else:
-                (found,), (codes,) = encode_labels(table)
+                (found,), (codes,) = encode_labels(table, is_part=classes is not None)
                 rows.y = codes if classes is None else codes_among(classes, found)[codes]
                 rows.classes = found if classes is None else classes
         rows.weights = check_weights(sample_weight, rows.shape[0])
@@ -71,7 +71,7 @@ class SumsEstimator(Estimator):
         known = getattr(self, "classes_", None)
         if classes is not None:
             (classes,), _ = encode_labels(
-                check_target(self, classes, len(classes), None).repeat(2, 0)
+                check_target(self, classes, len(classes), None), is_part=True
             )
             if known is not None and not np.array_equal(classes, known):
                 raise ValueError(

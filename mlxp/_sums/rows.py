@@ -63,6 +63,8 @@ class Rows:
         if self._kept is not None or (is_there and self.X.dtype != self.dtype):
             return self  # Converting a block in cache costs less than keeping a copy.
         whole = self.block(0, self.shape[0])
+        if not (is_there or self.is_sparse):  # cuBLAS would copy each block of other orders.
+            whole.X = whole.for_kernels()
         rows = Rows(self.backend, whole.X, whole.y, whole.weights, self.classes)
         rows.dtype, rows._kept = self.dtype, {}
         return rows

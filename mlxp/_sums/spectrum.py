@@ -67,7 +67,19 @@ def equilibrated(design: Design, cutoff: float, gram: np.ndarray | None = None) 
 def careful(design: Design, gram: np.ndarray | None = None) -> Spectrum:
     """The spectrum of Z as far as its rank, however unlike the scales of its columns."""
     values, vectors = equilibrated(design, _RESOLVED, gram)
-    order = np.argsort(-design.squares)  # LAPACK keeps small values if large columns come first.
-    root = (values[:, None] * vectors * column_scales(design))[:, order]
-    right, values, _ = linalg.svd(root.T, full_matrices=False)
+    scales = column_scales(design)
+    found = _of_root(values[:, None] * vectors * scales, scales)
+    if 0 < len(values) < np.count_nonzero(design.squares) and scales.max() > 1e6 * scales.min():
+        # Rounding in large dependent columns can swamp small ones. The inverse root has none of it.
+        with np.errstate(all="ignore"):
+            lengths = design.gram_in_basis(found.vectors.T / found.values).diagonal()
+        if not np.allclose(lengths, 1, atol=1e-3):
+            inverse = _of_root(vectors / values[:, None] / scales, 1 / scales)
+            return Spectrum(1 / inverse.values[::-1], inverse.vectors[::-1])
+    return found
+
+
+def _of_root(root: np.ndarray, sizes: np.ndarray) -> Spectrum:
+    order = np.argsort(-sizes)  # LAPACK keeps small values if large columns come first.
+    right, values, _ = linalg.svd(root[:, order].T, full_matrices=False)
     return Spectrum(values, right.T[:, np.argsort(order)])

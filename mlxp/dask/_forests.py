@@ -26,7 +26,11 @@ def grow_forest(
     if getattr(forest, "oob_score", False) or hasattr(forest, "estimators_"):
         raise ValueError("mlxp.dask.fit cannot score out of bag, or add trees by warm_start.")
     (n_rows, width), workers = pieces.shape, _workers()[: forest.n_estimators]
-    size, blank = min(n_rows, max(1, budget // (width * pieces.dtype.itemsize))), clone(forest)
+    lengths, n_bytes = pieces.lengths, n_rows * width * pieces.dtype.itemsize
+    if n_bytes > budget and (sparse.issparse(pieces.meta) or pieces.weights[0] is not None):
+        lengths, sizes = np.transpose(dask.compute(*(task(_measure, part) for part in parts)))
+        n_bytes = sizes.sum()
+    size, blank = max(1, int(lengths.sum() * min(budget / n_bytes, 1))), clone(forest)
     if isolates := isinstance(forest, IsolationForest):
         count = forest._count_samples(n_rows)
         size = min(size, max(_ISOLATION_ROWS, count))
@@ -37,7 +41,8 @@ def grow_forest(
         own = clone(blank).set_params(
             n_estimators=share, random_state=copy.deepcopy(stream), n_jobs=None, verbose=0
         )
-        sample = _sample(parts, pieces.lengths, size, stream.randint(SEED_LIMIT, size=share)[0])
+        seed = stream.randint(SEED_LIMIT, size=share)[0]
+        sample = parts if size == n_rows else _sample(parts, lengths, size, seed)
         with (
             dask.annotate(workers=[address], allow_other_workers=True)
             if address
@@ -66,17 +71,25 @@ def _workers() -> list[tuple[str | None, int]]:
 
 def _sample(parts: list[Any], lengths: np.ndarray, size: int, seed: int) -> list[Any]:
     """`size` rows without repeats, of which each partition gives its share."""
-    if size == lengths.sum():
-        return parts
     marks = np.floor(lengths.cumsum() / lengths.sum() * size + np.random.default_rng(seed).random())
     counts = np.minimum(np.diff(marks, prepend=0).astype(int), lengths).tolist()
     return [task(_take, parts[i], count, (int(seed), i)) for i, count in enumerate(counts) if count]
 
 
+def _with_weight(part: Part) -> np.ndarray:
+    X, _, weights = part.arrays
+    return np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
+
+
+def _measure(part: Part) -> tuple[int, int]:
+    """How many rows have weight, and about their bytes."""
+    X, count = part.arrays[0], len(_with_weight(part))
+    n_bytes = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sparse.issparse(X) else X.nbytes
+    return count, -(-n_bytes * count // X.shape[0])
+
+
 def _take(part: Part, count: int, seed: Any) -> Part:
-    rows = np.sort(
-        np.random.default_rng(seed).choice(part.arrays[0].shape[0], count, replace=False)
-    )
+    rows = np.sort(np.random.default_rng(seed).choice(_with_weight(part), count, replace=False))
     return Part(part.backend, *(None if array is None else array[rows] for array in part.arrays))
 
 

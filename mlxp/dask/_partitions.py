@@ -41,14 +41,14 @@ def find_classes(estimator: Any, pieces: Pieces) -> np.ndarray:
     if pieces.y[0] is None:
         check_target(estimator, None, 0, None)
     found = dask.compute(*(task(_distinct, y) for y in pieces.y))
-    return encode_labels(np.concatenate(found).repeat(2)[:, None])[0][0]
+    return encode_labels(np.concatenate(found)[:, None], is_part=True)[0][0]
 
 
 def _distinct(y: Any) -> np.ndarray:
     table = check_target(None, y, len(y), None)
     if table.shape[1] > 1:
         raise ValueError(f"y should be a 1d array, got one with {table.shape[1]} columns.")
-    return encode_labels(table)[0][0]
+    return encode_labels(table, is_part=True)[0][0]
 
 
 def largest_weight(pieces: Pieces) -> float:

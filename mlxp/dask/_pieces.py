@@ -81,11 +81,11 @@ def cut(X: Any, y: Any, weights: Any, persists: bool) -> Pieces:
     named = ("y", y), ("sample_weight", weights)
     others, sources = zip(*(_cut_like(lengths, name, own) for name, own in named), strict=True)
     kept = [[own[i] for i in np.flatnonzero(lengths)] for own in (parts, *others)]
-    meta, dtype = _layout(X)
+    meta, dtype = layout_of(X)
     return Pieces(kept[0], kept[1], kept[2], lengths[lengths > 0], meta, dtype, list(sources))
 
 
-def _layout(X: Any) -> tuple[Any, Any]:
+def layout_of(X: Any) -> tuple[Any, Any]:
     """X without rows, and the type of float that holds it."""
     if isinstance(X, dask.array.Array):
         make = sparse.csr_array if sparse.issparse(X._meta) else np.empty
@@ -109,6 +109,8 @@ def _length(part: Any) -> int:
 def _cut_like(lengths: np.ndarray, name: str, values: Any) -> tuple[list[Any], Any]:
     if values is None:
         return [None] * len(lengths), None
+    if np.isscalar(values):
+        return [task(np.full, int(length), values) for length in lengths], None
     if dask.is_dask_collection(values):
         parts, own_lengths = _counted(values, persists=True)
     else:

@@ -9,6 +9,7 @@ from mlxp._sums.spectrum import FLOAT64
 from mlxp.linear_model._convergence import warn_unconverged
 from mlxp_kernels.cpu.threads import serial_blas
 
+_EVEN = 32.0
 _ALIKE = 2.0**8  # columns within about this ratio of the typical one are left as they are
 
 
@@ -18,6 +19,7 @@ def solve_iteratively(
     """Iterate until each target's gradient is `tol` of its first."""
     frame, w = design.frame(FLOAT64), np.zeros((design.shape[1], len(penalties)))
     scales = _coarse_scales(design)[:, None] ** 2
+    tol /= _ALIKE if is_uneven(design) else 1
     with serial_blas():
         residual = -design.pull_back(error, w, 0.0, frame)[1]
         direction = residual / scales
@@ -41,9 +43,19 @@ def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", a, b)
 
 
-def _coarse_scales(design: Design) -> np.ndarray:
-    """Scaling changes which of many solutions is the shortest, so only odd columns get any."""
+def _relative_sizes(design: Design) -> np.ndarray:
+    """Each column's range over the typical one."""
     sizes = np.where(design.squares > 0, design.moments.high - design.moments.low, 0)
     typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
-    ratios = np.where(sizes > 0, sizes / typical, 1)
+    return np.where(sizes > 0, sizes / typical, 1)
+
+
+def is_uneven(design: Design) -> bool:
+    """Whether some columns are so large that they hide the gradients of the rest."""
+    return bool(_relative_sizes(design).max() > _EVEN)
+
+
+def _coarse_scales(design: Design) -> np.ndarray:
+    """Scaling changes which of many solutions is the shortest, so only odd columns get any."""
+    ratios = _relative_sizes(design)
     return np.where((ratios > _ALIKE) | (ratios < 1 / _ALIKE), ratios, 1)

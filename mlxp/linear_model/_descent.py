@@ -35,7 +35,7 @@ class Descent:
         self.stepper = Stepper(
             optimizer, host, engine, flat[0], flat[1], start[:-1].size, start.shape, n_steps
         )
-        self.measure_against = self._objective(
+        self.loss_at_zero = self._objective(
             design.pull_back(loss, 0 * start[:-1], 0.0, self._frame), 0 * start
         )[0]
         self._measured: Any = self._objective(self._over_all_rows(), self.w)
@@ -54,13 +54,22 @@ class Descent:
         """The objective over all rows, and its gradient."""
         if not self._measured:
             self._measured = self._objective(self._over_all_rows(), self.w)
-        if not self._measured[0] <= _DIVERGED * max(self.first_loss, self.measure_against):
+        if not self._measured[0] <= _DIVERGED * max(self.first_loss, self.loss_at_zero):
             raise ValueError(
                 f"Gradient descent diverged: the loss went from {self.first_loss:.3g} to "
                 f"{self._measured[0]:.3g} in {self.stepper.n_steps} steps. Use a smaller learning "
                 "rate, or scale the columns, for example with StandardScaler."
             )
         return self._measured
+
+    def gain_in_reach(self) -> float:
+        """About the most that the loss would fall if one centred column's weight were right."""
+        moments, gradient = self._design.moments, self.measure()[1]
+        centred = gradient[:-1] - moments.mean[:, None] * gradient[-1]
+        squares = moments.variance if self._has_intercept else self._design.squares
+        curvatures = self._loss.curvature * squares[:, None] + self._penalty.l2[:-1]
+        gains = centred**2 / np.where(squares[:, None] > 0, curvatures, np.inf)
+        return float(max(gains.max(), (gradient[-1] ** 2).max() / self._loss.curvature)) / 2
 
     def epoch(self, batch_size: int, order: np.ndarray | None) -> Iterator[None]:
         """Pass over the rows once, and yield after each step."""

@@ -19,6 +19,7 @@ from mlxp.linear_model._penalty import Penalty
 from mlxp.optim import SGD, Optimizer
 
 _PATIENCE = 5  # epochs in a row that must meet `tol`
+_SETTLED = 1e-4, 1e-2  # of the loss that one weight could still save: for all rows, and for batches
 _MOMENTUM = 0.9
 
 
@@ -59,6 +60,10 @@ class _GradientDescent(LinearModel):
         """The loss, and how many scores it takes."""
         raise NotImplementedError
 
+    def _loss_without_columns(self, design: Design) -> float:
+        """What `tol` is a share of."""
+        raise NotImplementedError
+
     @atomic_fit
     def fit(
         self,
@@ -92,12 +97,13 @@ class _GradientDescent(LinearModel):
             penalty.sparing_intercept(width),
             start,
             self.fit_intercept,
-            self._ready_optimizer(design, loss, penalty, size),
+            self._ready_optimizer(design, loss, penalty, size, is_part=not n_epochs),
             n_epochs and n_epochs * -(-n_rows // size),
         )
         if not hasattr(self, "loss_curve_"):
             self._seed_ = check_random_state(self.random_state).randint(2**31)
         curve = list(getattr(self, "loss_curve_", [descent.first_loss]))
+        descent.first_loss = curve[0]  # Divergence may take many calls.
         history = [(descent.first_loss, start)] * (not hasattr(self, "loss_history_"))
         with np.errstate(all="ignore"):  # Divergence raises an error of its own.
             for _ in range(n_epochs or 1):
@@ -111,7 +117,7 @@ class _GradientDescent(LinearModel):
                     if self.keep_history:
                         history.append((descent.measure()[0], descent.w.copy()))
                 curve.append(descent.measure()[0])
-                if not n_epochs or self._has_converged(descent, curve, size < n_rows):
+                if not n_epochs or self._has_converged(descent, curve, design, size < n_rows):
                     break
             else:
                 if self.tol is not None or self.gradient_tol is not None:
@@ -138,14 +144,16 @@ class _GradientDescent(LinearModel):
         start[-1] *= self.fit_intercept
         return start
 
-    def _ready_optimizer(self, design: Design, loss: Any, penalty: Penalty, size: int) -> Optimizer:
+    def _ready_optimizer(
+        self, design: Design, loss: Any, penalty: Penalty, size: int, is_part: bool
+    ) -> Optimizer:
         """A copy of its own, which has the state of the steps so far."""
         earlier = getattr(self, "optimizer_", None)
         if self.optimizer is not None:
             self.optimizer_ = clone(self.optimizer)
         else:
             # The trace bounds the curvature of all rows, and the largest row that of a batch.
-            squares, is_batch = design.squares.sum(), size == design.shape[0]
+            squares, is_batch = design.squares.sum(), size == design.shape[0] and not is_part
             if not is_batch:
                 largest = design.whole.row_squares() * design.whole.shares(design.total)
                 squares += float(largest.max()) * design.shape[0] / size
@@ -157,14 +165,19 @@ class _GradientDescent(LinearModel):
             self.optimizer_.state_ = earlier.state_
         return self.optimizer_
 
-    def _has_converged(self, descent: Descent, curve: list[float], is_noisy: bool) -> bool:
+    def _has_converged(
+        self, descent: Descent, curve: list[float], design: Design, is_noisy: bool
+    ) -> bool:
         if self.gradient_tol is not None and abs(descent.measure()[1]).max() <= self.gradient_tol:
             return True
         if self.tol is None or len(curve) <= _PATIENCE or curve[-1] > curve[0]:
             return False
         recent = curve[-_PATIENCE:]
         gain = min(curve[:-_PATIENCE]) - min(recent) if is_noisy else np.ptp(recent)
-        return bool(gain <= self.tol * descent.measure_against)
+        scale = self._loss_without_columns(design) or descent.loss_at_zero
+        # A rate that is far too small for some column also leaves the loss unchanged.
+        in_reach = max(_PATIENCE * self.tol, _SETTLED[is_noisy]) * scale
+        return bool(gain <= self.tol * scale and descent.gain_in_reach() <= in_reach)
 
     def _objective_at(self, trials: np.ndarray, X: Any, y: Any) -> np.ndarray:
         """The objective of one output at each of some rows like those of `weight_history_`."""
@@ -208,7 +221,8 @@ class GradientDescentRegressor(_GradientDescent, LinearRegressor):
     max_iter : int, default=1000
         The most epochs.
     tol : float or None, default=1e-8
-        Stop once five epochs change the loss by no more than this share of its value at zero.
+        Stop once five epochs change the loss by no more than this share of a constant model's,
+        and no column's gradient is still large for its scale.
     gradient_tol : float, optional
         Stop once no element of the gradient is larger.
     shuffle : bool, default=True
@@ -231,6 +245,9 @@ class GradientDescentRegressor(_GradientDescent, LinearRegressor):
         centre, _ = design.targets
         return SquaredError(centre), len(centre)
 
+    def _loss_without_columns(self, design: Design) -> float:
+        return float(design.target_moments.variance.sum()) / 2
+
     @atomic_partial_fit
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take one epoch on these rows."""
@@ -243,6 +260,9 @@ class GradientDescentClassifier(_GradientDescent, ProbabilisticClassifier, Linea
 
     def _loss_for(self, design: Design) -> tuple[Any, int]:
         return LogLoss(), self._keep_classes(design.rows)
+
+    def _loss_without_columns(self, design: Design) -> float:
+        return float(np.log(len(self.classes_)))
 
     @atomic_partial_fit
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

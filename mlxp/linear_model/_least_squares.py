@@ -14,13 +14,15 @@ from scipy import linalg, optimize
 from mlxp._sums import spectrum
 from mlxp._sums.design import MOST_GRAM_COLUMNS, Design
 from mlxp._sums.spectrum import FLOAT64
-from mlxp.linear_model._conjugate_gradients import solve_iteratively
+from mlxp.linear_model._conjugate_gradients import is_uneven, solve_iteratively
 from mlxp.linear_model._losses import SquaredError
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 
 _LEAST_EIGENVALUE = {4: 3e-5, 8: 1e-11}  # with a unit diagonal, that rounding leaves almost whole
 _MOST_SPARSE_SIDE = 256  # beyond which iterations take less time than a factorisation
+_MOST_UNEVEN_SIDE = 2048  # the same, where unlike scales would slow the iterations
+_AS_GOOD = 1e-9  # of the variance of y
 _MOST_REFINEMENTS = 10
 
 
@@ -47,16 +49,17 @@ def solve_least_squares(
     side = design.shape[0] if design.is_wide else design.shape[1]
     if positive:
         return _solve_non_negative(design, error, penalties, cutoff)
-    if side <= (_MOST_SPARSE_SIDE if design.rows.is_sparse else MOST_GRAM_COLUMNS):
+    most = MOST_GRAM_COLUMNS
+    if design.rows.is_sparse:
+        most = _MOST_UNEVEN_SIDE if is_uneven(design) else _MOST_SPARSE_SIDE
+    if side <= most:
         gram = None
         for dtype in spectrum.precisions(design):
             gram = design.row_gram(dtype) if design.is_wide else design.gram(dtype)
             solve = _solve_wide if design.is_wide else _solve_tall
             if solution := solve(design, error, gram, dtype, penalties, cutoff):
                 return solution
-        if not (
-            design.rows.is_sparse and design.is_wide and design.shape[1] > 8 * _MOST_SPARSE_SIDE
-        ):
+        if not (design.rows.is_sparse and design.is_wide and design.shape[1] > _MOST_UNEVEN_SIDE):
             gram = None if design.is_wide else gram
             return _solve_singular(design, error, gram, penalties, cutoff)
     coef, n_iter = solve_iteratively(design, error, penalties, tol, max_iter)
@@ -156,24 +159,38 @@ def _solve_wide(
 def _solve_singular(
     design: Design, error: Any, gram: Any, penalties: np.ndarray, cutoff: float
 ) -> Solution:
-    """The shortest solution lies in the span of the rows, so solve in a basis of that."""
+    """The shortest solution lies in the span of the rows.
+
+    Where columns of unlike scales are nearly dependent, it may move far along a direction that was
+    only taken for null. The shortest in equilibrated columns then fits better, and is kept.
+    """
     values, vectors = spectrum.equilibrated(design, cutoff, gram)
     rank, shape = len(values), (design.shape[1], len(penalties))
     if not rank:
         return Solution(np.zeros(shape), 0, lambda: np.zeros(min(design.shape)))
-    spanning = (vectors * spectrum.column_scales(design)).T
-    order = np.argsort(-design.squares)  # Householder's QR keeps small rows if they come last.
-    basis = np.empty_like(spanning)
-    basis[order] = linalg.qr(spanning[order], mode="economic", pivoting=True)[0]
-    root = values[:, None] * (spanning.T @ basis)
+    scales, order = spectrum.column_scales(design), np.argsort(-design.squares)
+    spanning, frame = (vectors * scales).T, design.frame(FLOAT64)
 
-    def invert(penalty: float) -> Inverse:
-        factor = np.linalg.qr(np.vstack([root, np.sqrt(penalty) * np.eye(rank)]), mode="r")
-        return lambda right: basis @ linalg.cho_solve((factor, False), basis.T @ right)
+    def solve_in(basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def invert(penalty: float) -> Inverse:
+            table = np.vstack([values[:, None] * (spanning.T @ basis), np.sqrt(penalty) * basis])
+            factor = np.linalg.qr(table if penalty else table[:rank], mode="r")
+            return lambda right: basis @ linalg.lapack.dpotrs(factor, basis.T @ right)[0]
 
-    inverse: Any = _for_each_target(invert, penalties)
-    coef = _refine_coef(design, error, inverse, FLOAT64, penalties)
-    return Solution(coef, rank, lambda: np.pad(linalg.svdvals(root), (0, min(design.shape) - rank)))
+        inverse: Any = _for_each_target(invert, penalties)
+        coef = _refine_coef(design, error, inverse, FLOAT64, penalties)
+        losses = design.pull_back(error, coef, 0.0, frame)[0]
+        return coef, losses + penalties * (coef * coef).sum(axis=0) / 2
+
+    coef, objective = solve_in((vectors / scales).T)
+    if rank < np.count_nonzero(design.squares):
+        rows = np.empty_like(spanning)  # Householder's QR keeps small rows if they come last.
+        rows[order] = linalg.qr(spanning[order], mode="economic", pivoting=True)[0]
+        with np.errstate(all="ignore"):
+            shortest, its_objective = solve_in(rows)
+        coef = np.where(its_objective <= objective + _AS_GOOD * design.targets[1], shortest, coef)
+    root, n_zeros = values[:, None] * spanning.T, min(design.shape) - rank
+    return Solution(coef, rank, lambda: np.pad(linalg.svdvals(root), (0, n_zeros)))
 
 
 def _solve_non_negative(

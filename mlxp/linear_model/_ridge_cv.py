@@ -19,6 +19,7 @@ from mlxp.linear_model._base import LinearRegressor
 from mlxp.linear_model._losses import SquaredError
 from mlxp.linear_model._regression import Ridge
 
+_MOST_CAREFUL = 4096  # sparse columns, whose Gram matrix is then factorised
 _RESOLVED = 1e-9  # of the largest eigenvalue; above it, a Gram matrix's are right to seven digits
 
 
@@ -182,7 +183,7 @@ def _wide_errors(design: Design, penalties: np.ndarray) -> tuple[np.ndarray, np.
         gram += roots[:, None] * roots * (2 * gram.trace() or 1.0)
     values, vectors = (part[int(design.centres) :] for part in spectrum.of_gram(gram))
     if (
-        not design.rows.is_sparse
+        (not design.rows.is_sparse or design.shape[1] <= _MOST_CAREFUL)
         and len(values)
         and values[-1] ** 2 + penalties.min() < _RESOLVED * values[0] ** 2
     ):

@@ -13,7 +13,7 @@ from mlxp._sums.estimator import SumsPredictor
 class NaiveBayes(ProbabilisticClassifier, SumsPredictor):
     """`_learn` adds to what an earlier call has counted."""
 
-    def _scorer(self, backend: Any) -> Callable[[Any], Any]:
+    def _scorer(self, rows: Any) -> Callable[[Any], Any]:
         """A function from a block to its joint log-probabilities, (classes, rows)."""
         raise NotImplementedError
 
@@ -29,7 +29,7 @@ class NaiveBayes(ProbabilisticClassifier, SumsPredictor):
 
     def _from_scores(self, X: Any, finish: Callable[[Any, Any], Any], dtype: Any = None) -> Any:
         rows, k = self._rows(X), len(self.classes_)
-        score = self._scorer(rows.backend)
+        score = self._scorer(rows)
 
         def finished(block: Any) -> Any:
             with np.errstate(over="ignore", invalid="ignore"):

@@ -39,7 +39,7 @@ class _DiscreteNB(NaiveBayes):
                 f"alpha must be one number at or above 0, or one for each column, but is {alpha}."
             )
         hints = {"cost": 1 + 0.05 * k, "width": k, "n_sums": k * rows.shape[1]}
-        counts = rows.total(_count, k, self.binarize, type(self).__name__, **hints)
+        counts = rows.total(_count, k, self._threshold(rows), type(self).__name__, **hints)
         self.classes_ = rows.classes
         self.feature_count_ = getattr(self, "feature_count_", 0) + counts
         self.class_count_ = getattr(self, "class_count_", 0) + class_totals(rows)
@@ -54,13 +54,18 @@ class _DiscreteNB(NaiveBayes):
         given = self.class_prior is not None
         self.class_log_prior_ = log(check_priors(self.class_prior, k) if given else shares)
 
-    def _scorer(self, backend: Any) -> Callable[[Any], Any]:
+    def _threshold(self, rows: Any) -> float | None:
+        """Rounded as the values were, so that one equal to `binarize` is not above it."""
+        return None if self.binarize is None else float(rows.dtype.type(self.binarize))
+
+    def _scorer(self, rows: Any) -> Callable[[Any], Any]:
+        backend, threshold = rows.backend, self._threshold(rows)
         coef, intercepts, has_zeros = self._cache.get(
             backend, _Same(self.feature_log_prob_, self.class_log_prior_), self._ready_linear
         )
 
         def score(block: Any) -> Any:
-            scores = _binarized(block, self.binarize).less(None, np.float64).times(coef)
+            scores = _binarized(block, threshold).less(None, np.float64).times(coef)
             scores += backend.asarray(intercepts)[:, None]
             return block.xp.where(scores > _NEVER / 1e100, scores, -np.inf) if has_zeros else scores
 

@@ -66,7 +66,8 @@ class GaussianNB(NaiveBayes):
             if not np.isclose(self.class_prior_.sum(), 1):
                 raise ValueError(f"The sum of the priors should be 1, but they are {self.priors}.")
 
-    def _scorer(self, backend: Any) -> Callable[[Any], Any]:
+    def _scorer(self, rows: Any) -> Callable[[Any], Any]:
+        backend = rows.backend
         if not self.theta_.shape == self.var_.shape == (len(self.classes_), self.n_features_in_):
             raise ValueError(
                 "theta_ and var_ must have a row for each class and a column for each of X."

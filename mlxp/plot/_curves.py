@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from mlxp._backend import to_numpy
 from mlxp.plot import _style
@@ -12,6 +13,8 @@ _MOST_NAMED = 12  # lines in a legend
 
 def _losses(source: Any) -> tuple[np.ndarray, int]:
     """The losses, and the number of the first."""
+    if isinstance(source, Pipeline):
+        return _losses(source[-1])
     if hasattr(source, "history_"):
         return np.array(source.history_["loss"]), 1
     if hasattr(source, "loss_curve_"):
@@ -113,7 +116,9 @@ def regularization_path(
 
 
 def importances(model: Any, *, feature_names: Any = None, top: int = 20, ax: Any = None) -> Any:
-    """Draw the `top` greatest of a model's `feature_importances_`, or of an array."""
+    """Draw the `top` greatest of a model's `feature_importances_`, or of an array or series."""
+    if feature_names is None and hasattr(model, "iloc"):
+        feature_names = model.index
     values = to_numpy(model.feature_importances_ if hasattr(model, "fit") else model)
     names, order = (
         _style.column_names(feature_names, model, len(values)),

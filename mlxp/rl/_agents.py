@@ -31,7 +31,7 @@ class Agent(Estimator):
         **Estimator._parameter_constraints,
         "alpha": [Interval(Real, 0, 1, closed="right"), None],
         "gamma": [FRACTION],
-        "epsilon": [FRACTION],
+        "epsilon": [FRACTION, None],
         "epsilon_min": [FRACTION],
         "epsilon_decay": [FRACTION, None],
         "n_states": [COUNT, None],
@@ -39,13 +39,14 @@ class Agent(Estimator):
         "random_state": ["random_state"],
     }
     _rule: ClassVar[int]
+    _usual_epsilon: ClassVar[float] = 1.0
 
     def __init__(
         self,
         alpha: float | None = None,
         gamma: float = 0.99,
         *,
-        epsilon: float = 1.0,
+        epsilon: float | None = None,
         epsilon_min: float = 0.05,
         epsilon_decay: float | None = None,
         n_states: int | None = None,
@@ -69,17 +70,20 @@ class Agent(Estimator):
         self._values_ = np.zeros(
             (1 + (self._rule == DOUBLE_Q_LEARNING), spaces.n_states, spaces.n_actions)
         )
-        self.epsilon_, self._cache = float(self.epsilon), DeviceCache()
+        self.epsilon_, self._cache = (
+            float(self._usual_epsilon if self.epsilon is None else self.epsilon),
+            DeviceCache(),
+        )
 
     def _alphas(self, n_episodes: int) -> np.ndarray:
         first, last = (self.alpha, self.alpha) if self.alpha else _FALLING_ALPHA
         return np.linspace(first, last, n_episodes)
 
     def _epsilons(self, n_episodes: int) -> np.ndarray:
-        episodes, least = np.arange(n_episodes), min(self.epsilon, self.epsilon_min)
+        episodes, least = np.arange(n_episodes), min(self.epsilon_, self.epsilon_min)
         if self.epsilon_decay is not None:
-            return np.maximum(self.epsilon * float(self.epsilon_decay) ** episodes, least)
-        return np.interp(episodes, [0, _DECAYING_SHARE * n_episodes], [self.epsilon, least])
+            return np.maximum(self.epsilon_ * float(self.epsilon_decay) ** episodes, least)
+        return np.interp(episodes, [0, _DECAYING_SHARE * n_episodes], [self.epsilon_, least])
 
     @property
     def q_table_(self) -> np.ndarray:
@@ -193,8 +197,10 @@ class QLearning(Agent):
         The learning rate. By default it falls from 0.5 to 0.005 over a fit, and is 0.1 in `update`.
     gamma : float, default=0.99
         What a reward is worth for each step that it is delayed.
-    epsilon, epsilon_min : float, default=1.0 and 0.05
-        The chance of a random action, at first and at last.
+    epsilon : float, optional
+        The chance of a random action at first. The default is 1, or 0.3 for `Sarsa`.
+    epsilon_min : float, default=0.05
+        That chance at last.
     epsilon_decay : float, optional
         Multiplies epsilon after each episode. By default it falls in a straight line over the
         first four fifths of the episodes.
@@ -230,6 +236,9 @@ class Sarsa(Agent):
     """`QLearning` that values the next action taken, and so allows for its own exploring."""
 
     _rule = SARSA
+    _usual_epsilon = (
+        0.3  # It would learn the values of a random walk first, and be slow to recover.
+    )
 
 
 def fit_together[SomeAgent: Agent](

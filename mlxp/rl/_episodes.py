@@ -8,7 +8,7 @@ from mlxp.rl._environment import Spaces, dynamics_of, follows_table
 from mlxp_kernels.common.learning import Dynamics, Learners
 from mlxp_kernels.cpu.learning import choose_once, learn_once
 
-_STRETCH = 2**23  # steps of one agent between chances to hear Ctrl-C
+_STRETCH = 2**20  # steps of one agent at a time, so that Ctrl-C and a display's watchdog are heard
 
 
 def train(backend: Backend, env: Any, spaces: Spaces, team: Learners, max_steps: int) -> Learners:

@@ -36,10 +36,14 @@ def value_iteration(
     world, values = dynamics_of(env, spaces), np.zeros(spaces.n_states)
     chances = np.diff(world.cumulative, prepend=0)
     chances[world.firsts[:-1]] = world.cumulative[world.firsts[:-1]]
+    states, policy = np.arange(len(values)), np.zeros(len(values), np.intp)
     for _ in range(max_iter):
         returns = chances * (world.rewards + gamma * np.where(world.ends, 0, values[world.states]))
         q_table = np.add.reduceat(returns, world.firsts[:-1])[:-1].reshape(len(values), -1)
         earlier, values = values, q_table.max(axis=1)
+        # Without discount, a step towards the goal ties with waiting. The first to win stays.
+        is_beaten = q_table[states, policy] < values - tol * abs(values).max()
+        policy = np.where(is_beaten, q_table.argmax(axis=1), policy)
         if abs(values - earlier).max() <= tol * abs(values).max():
-            return Plan(values, q_table.argmax(axis=1) + spaces.first_action, q_table)
+            return Plan(values, policy + spaces.first_action, q_table)
     raise ValueError(f"The values did not settle in {max_iter:,} sweeps. Use a smaller gamma.")

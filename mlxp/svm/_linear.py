@@ -19,6 +19,7 @@ from mlxp_kernels.common.hinge_duals import INTERCEPT, N_ACTIVE, N_EPOCHS, Probl
 
 _EASY_DUAL = 8.0  # C times a row's squared length, up to which the dual is well conditioned
 _STRETCH = 2e8  # nanoseconds between chances to hear Ctrl-C
+_MOST_STEPS = 2**18  # of one problem at a time, which a display's watchdog lets a GPU finish
 _LEAST_COST = 1e-300
 
 
@@ -143,7 +144,10 @@ class LinearSVC(LinearClassifier):
             progress=put(np.tile([0, 0, n_rows, np.inf, -np.inf], (k, 1))),
         )
         X, work = block.for_kernels(), k * (30 * n_rows + block.X.size)
-        stretch, progress = max(1, int(_STRETCH / work)), block.on_host(problems.progress)
+        stretch, progress = (
+            max(1, min(int(_STRETCH / work), _MOST_STEPS // n_rows)),
+            block.on_host(problems.progress),
+        )
         for epoch in range(0, self.max_iter, stretch):
             last = int(min(epoch + stretch, self.max_iter))
             block.backend.kernels.descend_duals(X, problems, last, work * min(last - epoch, 20))

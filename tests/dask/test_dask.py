@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import mlxp
 from mlxp import cluster, decomposition, ensemble, linear_model, naive_bayes, preprocessing, svm
@@ -49,7 +50,7 @@ def client():
     with (
         dask.config.set({"distributed.deploy.lost-worker-timeout": "600s"}),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as local,
-        distributed.Client(local, set_as_default=False) as client,
+        distributed.Client(local) as client,
     ):
         yield client
 
@@ -57,8 +58,6 @@ def client():
 @pytest.fixture(autouse=True)
 def on_the_cluster(client, request):
     with (
-        client.as_current(),
-        dask.config.set(scheduler=client),
         mlxp.use_backend(request.config.getoption("backend") or "numpy"),
     ):
         yield
@@ -140,6 +139,25 @@ def test_any_model_predicts():
     )
 
 
+def test_a_model_that_takes_only_text_columns():
+    frame = pd.DataFrame({"town": ["a", "b", "c"] * 4})
+    encoder = OneHotEncoder(sparse_output=False).fit(frame)
+    assert_alike(
+        mlxp.dask.transform(encoder, dd.from_pandas(frame, 3)).compute(), encoder.transform(frame)
+    )
+
+
+def test_the_budget_counts_stored_values_of_rows_with_weight():
+    X, y = table_for(forest := ensemble.RandomForestRegressor(2))
+    wide = sparse.hstack([X, sparse.csr_matrix((len(X), 10**5))], "csr")
+    mlxp.dask.fit(
+        forest, da.from_array(wide, (900, -1), asarray=False), y, 2.0, memory_budget="1 MB"
+    )
+    assert len(forest.estimators_samples_[0]) == len(X)
+    mlxp.dask.fit(forest, partitioned(X), y, np.arange(len(X)) % 500 == 0, memory_budget=1000)
+    assert len(forest.estimators_samples_[0]) == 5
+
+
 def test_refusals_keep_the_earlier_fit():
     X, y = table_for(model := linear_model.Ridge())
     expected = model.fit(X, y).coef_
@@ -184,8 +202,6 @@ class Killer(distributed.WorkerPlugin):
 )
 def test_a_worker_may_die(client, model, name, count, tmp_path):
     X, y = table_for(model)
-    if len(client.nthreads()) < 2:
-        client.cluster.scale(len(client.cluster.workers) + 1)
     client.wait_for_workers(2, timeout=120)
     expected = mlxp.dask.fit(clone(model), partitioned(X), y)
     client.register_plugin(Killer(tmp_path / "died", name, count), name="killer")

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
 
 from mlxp.linear_model import (
     ElasticNet,
@@ -82,3 +83,27 @@ def test_partial_fits_are_the_epochs_of_a_fit(backend):
 def test_divergence_is_an_error(backend):
     with pytest.raises(ValueError, match=r"diverged.*smaller learning rate.*scale"):
         GradientDescentRegressor(SGD(1.0)).fit(*PLANE)
+
+
+def test_one_row_at_a_time_neither_diverges_nor_hides_it(backend):
+    (X, y, _), safe, wild = (
+        regression(300, 4),
+        GradientDescentRegressor(),
+        GradientDescentRegressor(SGD(5)),
+    )
+
+    def feed(model):
+        for row, target in zip(X, y, strict=True):
+            model.partial_fit([row], [target])
+        return model
+
+    assert feed(safe).score(X, y) > 0.9
+    with pytest.raises(ValueError, match="diverged"):
+        feed(wild)
+
+
+def test_a_stalled_descent_is_not_called_converged(backend):
+    X, y, _ = regression(100, 4)
+    assert GradientDescentRegressor().fit(X, y + 1e5).score(X, y + 1e5) > 0.9
+    with pytest.warns(ConvergenceWarning, match="scale the columns"):
+        GradientDescentClassifier().fit(X * [1, 1, 1, 1e4] + [0, 0, 0, 5e4], X[:, 0] > 0.5)

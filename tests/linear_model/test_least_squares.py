@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model as reference
+from sklearn.datasets import load_diabetes
 
 from mlxp.linear_model import LinearRegression, Ridge, RidgeCV
+from mlxp.preprocessing import PolynomialFeatures
 from tests.support.linear import FORMS, exact_ridge, regression, weights_of
 
 
@@ -153,3 +155,23 @@ def test_values_without_squares_are_refused(backend, scale, message):
     for arguments in (X * scale, y), (X, y * scale):
         with pytest.raises(ValueError, match=message):
             Ridge().fit(*arguments)
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(), RidgeCV()], ids=repr)
+@pytest.mark.parametrize("seed", range(4))
+def test_large_columns_that_nearly_repeat_do_not_hide_a_small_one(backend, model, seed):
+    rng = np.random.default_rng(seed)
+    start, small = 1.7e9 + rng.uniform(0, 1e8, 200), rng.normal(size=200)
+    for times in [start, start + rng.uniform(0, 60, 200)], [1e9 * start, 1e9 * start]:
+        X = np.column_stack([*times, small])
+        assert model.fit(X, small).score(X, small) > 0.999
+
+
+def test_unscaled_products_fit_alike_dense_or_sparse(backend):
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    X = PolynomialFeatures(3).fit_transform(X)
+    assert LinearRegression().fit(X, y).score(X, y) > 0.75
+    assert_allclose(*(Ridge().fit(form(X), y).predict(X) for form in FORMS), atol=0.1)
+    X, y, _ = regression(50, 300)
+    X[:, 0] = 1.7e9 + 1e7 * X[:, 0]
+    assert_allclose(*(RidgeCV().fit(form(X), y).predict(X) for form in FORMS), atol=1e-4)

@@ -66,3 +66,9 @@ def test_bad_calls_keep_the_earlier_counts(backend):
         with pytest.raises(ValueError, match=message):
             model.partial_fit(*arguments)
     assert model.feature_count_.tolist() == [[1], [0]]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_value_equal_to_the_threshold_is_absent(backend, form):
+    model = BernoulliNB(binarize=0.1).fit(form(np.float32([[0.1, 0.2]])), [0])
+    assert model.feature_count_.tolist() == [[0, 1]]

@@ -135,3 +135,17 @@ def test_bad_calls_name_their_cause_and_keep_the_agent(gym):
         with pytest.raises(ValueError, match=message):
             call()
     assert_array_equal(agent.q_table_, table)
+
+
+def test_sarsa_passes_the_cliff_in_a_short_run(backend, gym):
+    for agent in fit_together(
+        [Sarsa(random_state=s) for s in range(4)], gym.make("CliffWalking-v1"), 500
+    ):
+        assert np.median(agent.returns_[-20:]) > -25
+
+
+def test_without_discount_the_exact_policy_still_arrives():
+    policy, (state, _) = value_iteration(grid := GridWorld(), 1).policy, grid.reset()
+    for _ in range(6):
+        state, reward, *_ = grid.step(policy[state])
+    assert reward == 1

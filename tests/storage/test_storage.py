@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors
 from hypothesis import given
@@ -15,13 +16,15 @@ from hypothesis import strategies as st
 from sklearn import linear_model as peers
 from sklearn import preprocessing
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.model_selection import RepeatedKFold
 from sklearn.pipeline import make_pipeline
 
 import mlxp
 from mlxp import nn
 from mlxp._storage import codec, file
 from mlxp._storage.classes import CLASSES
-from mlxp.linear_model import Ridge
+from mlxp.linear_model import Ridge, RidgeCV
 from mlxp.neighbors import KNeighborsClassifier
 from mlxp_kernels.common.nodes import CHILD, TEST
 from tests.support.process import ROOT
@@ -229,3 +232,22 @@ def test_no_altered_model_reaches_a_kernel_unchecked(name, data):
     except Exception as error:
         outcome = str(error)
     assert outcome not in ("index is out of bounds", "A kernel failed.")
+
+
+def test_pandas_values_and_splitters_in_a_pipeline(path):
+    days = pd.date_range("2020-01-01", periods=3).date
+    frame = pd.DataFrame(
+        {"town": ["a", "b"] * 12, "band": pd.cut(X[:, 0], 3), "day": np.tile(days, 8)}
+    )
+    columns = make_column_transformer(
+        (
+            preprocessing.OrdinalEncoder(categories=[frame.town.unique()]),
+            pd.Series([True, False, False]),
+        ),
+        (preprocessing.OneHotEncoder(), ["band", "day"]),
+    )
+    model = make_pipeline(columns, RidgeCV(cv=RepeatedKFold(n_splits=2, n_repeats=2))).fit(
+        frame, CODES
+    )
+    mlxp.save(model, path)
+    np.testing.assert_array_equal(mlxp.load(path).predict(frame), model.predict(frame))

@@ -47,6 +47,8 @@ def compile_ptx(kernel, signature):
 def _assemble(kernel, signature):
     """Return the most registers that a thread needs, and the size of each parameter."""
     ptx, registers = compile_ptx(kernel, signature), 0
+    if not re.search(r"\b(st|atom|red)\.", ptx):
+        raise CompileFault(f"{kernel.__name__} was compiled to nothing")
     given_float64 = any("array(float64" in str(argument) for argument in signature)
     if not (given_float64 or getattr(kernel, "uses_float64", False)) and re.search(
         r"^\s*(?!ld\.param)\S+\.f64", ptx, re.M

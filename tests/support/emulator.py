@@ -117,7 +117,7 @@ class _Launch:
         # Threads must meet at the same call, reached through the same calls.
         frame, place = sys._getframe(2), []
         while frame:
-            place.append(frame.f_lineno)
+            place.append(frame.f_lasti)  # Python may compile one call twice, and a GPU then hangs.
             frame = frame.f_back
         return self._scheduler.switch((place, value, source))
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mlxp_kernels.common import criteria, growth
+from mlxp_kernels.common.arithmetic import where
 from mlxp_kernels.common.columns import MISSING_RANK, Columns, lower_bound, rank_of
 from mlxp_kernels.common.growth import NO_RANK, Rules, Targets
 from mlxp_kernels.common.jit import helper
@@ -135,7 +136,7 @@ def better(merit: Any, choice: Any, rival_merit: Any, rival_choice: Any) -> tupl
 def best_of_block(merit: Any, choice: Any) -> tuple[Any, Any]:
     """The best of the threads' splits."""
     best = block_max(merit)
-    return best, block_min(np.int64(choice if merit == best else NO_CHOICE))
+    return best, block_min(np.int64(where(merit == best, choice, NO_CHOICE)))
 
 
 @helper

@@ -120,6 +120,7 @@ def steps(start: Any, stop: Any, step: Any) -> range:
 
     Numba's own range divides to find its length, may raise, and leaves every index to be wrapped.
     """
+    assert min(start, step - 1) >= 0, "the compiler would drop this loop"  # in emulation
     return range(start, stop, step)
 
 

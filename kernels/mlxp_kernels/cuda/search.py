@@ -229,7 +229,7 @@ def search_sorted(
     merit, choice = np.float64(-np.inf), NO_CHOICE
     for missing_left in steps(0, 2 if found[N_MISSING] else 1, 1):
         n_in_front = found[N_MISSING] * missing_left  # NaN sorts last; rotate it to the front.
-        for channel in steps(-1, level.n_channels[node], 1):  # -1 is the weight
+        for channel in range(-1, level.n_channels[node]):  # -1 is the weight
             total, carry = 0.0, 0.0
             for at in steps(task.start + thread_index(), task.end, BLOCK):
                 total += _amount(segments, amounts, channel, at)

@@ -29,14 +29,15 @@ def test_the_cache_is_used_until_any_kernel_source_changes(tmp_path):
 def test_a_later_process_compiles_nothing():
     script = """
         from numba.core import event
-        from tests.support.estimators import ESTIMATORS, data_for
+        from tests.support.estimators import ESTIMATORS, answer, data_for
         from tests.support.networks import every_layer
         from mlxp import nn
         X, y = data_for(ESTIMATORS[0], 12, 84)
         with event.install_recorder("numba:compile") as compiled:
             nn.NetClassifier(every_layer(), epochs=1).fit(X.reshape(12, 7, 6, 2), y)
             for model in ESTIMATORS:
-                model.fit(X, y).predict(X)
+                X, y = data_for(model)
+                answer(model.fit(X, y), X)
         print({str(entry.data["dispatcher"]) for _, entry in compiled.buffer})
     """
     assert [run_script(script) for _ in range(2)][1] == "set()"

@@ -6,7 +6,9 @@ import pytest
 pytest.importorskip("greenlet")
 pytest.importorskip("numba_cuda")
 
-from mlxp_kernels.cuda.runtime import cuda
+from mlxp_kernels.common.jit import helper
+from mlxp_kernels.cuda.block import block_sum
+from mlxp_kernels.cuda.runtime import cuda, steps
 from tests.support.backends import launch_emulated
 from tests.support.compiler import CompileFault, check_launch
 from tests.support.emulator import KernelFault
@@ -55,6 +57,20 @@ def barrier_for_some(x):
         cuda.syncthreads()
 
 
+@helper
+def total_of_some(x):
+    return block_sum(x[0] if cuda.threadIdx.x < 9 else x[1])
+
+
+def barrier_that_python_copies(x):
+    x[2 + cuda.threadIdx.x] = total_of_some(x)
+
+
+def loop_from_below_zero(x):
+    for i in steps(-1, 3, 1):
+        x[i + 1] = 0
+
+
 def stray_float64(x):
     x[cuda.grid(1)] *= 0.1
 
@@ -74,6 +90,8 @@ def too_much_shared_memory(x):
         (before_the_start, KernelFault, "index -1 is out of bounds"),
         (unwritten_tile, KernelFault, "nothing has written"),
         (barrier_for_some, KernelFault, "diverge"),
+        (barrier_that_python_copies, KernelFault, "diverge"),
+        (loop_from_below_zero, CompileFault, "compiled to nothing"),
         (stray_float64, CompileFault, "float64"),
         (too_much_shared_memory, CompileFault, "too much shared"),
     ],

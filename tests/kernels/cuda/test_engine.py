@@ -85,4 +85,9 @@ def test_a_step_makes_no_sync_or_array_and_one_optimizer_launch(emulator):
     assert sum(count for name, count in step.items() if name.startswith("for_each_adam")) == 1
     assert step["kernels"] <= 75
     kernels = "kernels", "for_each_", "sum_terms_", "end_sums_"
-    assert {name for name in step if not name.startswith(kernels)} == {"dot", "ravel", "reshape"}
+    assert {name for name in step if not name.startswith(kernels)} == {
+        "dot",
+        "fill",
+        "ravel",
+        "reshape",
+    }
