@@ -1,11 +1,11 @@
 """From a CSV with text columns and missing values to a tuned, saved forest. It needs pandas."""
 
 import csv
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import make_parser, panels, save, show, start
+from pandas.api.types import is_integer_dtype
 from sklearn.compose import make_column_transformer
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV, train_test_split
@@ -43,20 +43,24 @@ def make_up_customers(path, n=3000):
 
 def read_table(path):
     """A column is numeric if all that is in it reads as a number. In other columns "NA" is text."""
-    data = Path(path).read_bytes()
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    separator = csv.Sniffer().sniff(data.decode(encoding).strip().splitlines()[0], ",;\t").delimiter
-    text = pd.read_csv(path, sep=separator, encoding=encoding, dtype=str, keep_default_na=False)
-    table = (
-        text.rename(columns=str.strip).apply(lambda column: column.str.strip()).replace("", np.nan)
-    )
+    options = {"sep": None, "engine": "python", "dtype": str, "keep_default_na": False}
+    text = pd.read_csv(path, encoding="utf-8-sig", **options).rename(columns=str.strip)
+    table = text.apply(lambda column: column.str.strip()).replace("", np.nan)
+    table = table.dropna(how="all").dropna(how="all", axis=1)
+    if (
+        not is_integer_dtype(table.index)
+        or table.shape[1] < 2
+        or table.columns.str.match("Unnamed").any()
+    ):
+        raise ValueError("its first line must name every column")
     for name, column in table.items():
-        given = column.mask(column.str.lower().isin(["na", "n/a", "nan", "null", "?"]))
-        numbers = pd.to_numeric(
-            given if separator == "," else given.str.replace(",", "."), errors="coerce"
-        )
-        if numbers.count() == given.count() > 0:
+        given = column.mask(column.str.lower().isin(["na", "n/a", "#n/a", "nan", "null", "?", "-"]))
+        numbers = pd.to_numeric(given, errors="coerce")
+        odd = given[numbers.isna()].dropna()
+        if numbers.count() and odd.empty:
             table[name] = numbers
+        elif numbers.count() > len(odd) or odd.str.fullmatch(r"[\W\d]*\d[\W\d]*").any():
+            raise ValueError(f"column {name!r} has {odd.iloc[0]!r}. Write numbers as in -1234.5")
     return table
 
 
@@ -67,7 +71,7 @@ options = start(parser)
 try:
     table = read_table(options.csv or make_up_customers(options.output / "customers.csv"))
 except (OSError, ValueError, IndexError, csv.Error) as error:
-    parser.error(f"{options.csv} cannot be read as a UTF-8 or UTF-16 table: {error}")
+    parser.error(f"{options.csv} cannot be read as a UTF-8 table: {error}")
 if (target := options.target or table.columns[-1]) not in table:
     parser.error(f"There is no column {target!r} among {list(table)}.")
 table = table.dropna(subset=target)

@@ -36,7 +36,7 @@ axes[2].legend()
 
 cliff = GridWorld(["........"] * 3 + ["STTTTTTG"], goal_reward=0, trap_reward=-100, step_cost=1)
 agents = {
-    kind.__name__: kind(gamma=1, epsilon=0.1, epsilon_min=0.1, random_state=0)
+    kind.__name__: kind(alpha=0.1, gamma=1, epsilon=0.1, epsilon_min=0.1, random_state=0)
     for kind in (QLearning, Sarsa)
 }
 for ax, (name, agent) in zip(axes[4:], agents.items(), strict=True):

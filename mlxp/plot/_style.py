@@ -46,7 +46,9 @@ def label_axes(ax: Any, x: Any, y: Any) -> Any:
 
 def legend(ax: Any, handles: Sequence[Any], labels: Sequence[Any], **options: Any) -> None:
     """Matplotlib would leave out a label that starts with an underscore, so they are set after."""
-    box = ax.legend(handles, ["-"] * len(handles), **{"fontsize": "small", **options})
+    box = ax.legend(
+        handles, ["-"] * len(handles), **{"fontsize": "small", "framealpha": 0.95, **options}
+    )
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set_text(literal(label))
 

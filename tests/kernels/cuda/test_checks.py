@@ -55,6 +55,7 @@ def unwritten_tile(x):
 def barrier_for_some(x):
     if cuda.threadIdx.x < 9:
         cuda.syncthreads()
+    x[cuda.grid(1)] = 0
 
 
 @helper
