@@ -14,10 +14,12 @@ from mlxp import cluster, ensemble, linear_model
 distributed, da = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-MODELS = [
-    ensemble.RandomForestClassifier(240, random_state=0),
-    linear_model.LogisticRegression(max_iter=300),
-    cluster.KMeans(512, max_iter=40, random_state=0),
+# Each has a number of copies of Fashion-MNIST.
+CASES = [
+    (ensemble.RandomForestClassifier(240, random_state=0), 1),
+    (linear_model.LogisticRegression(max_iter=300), 1),
+    (linear_model.LogisticRegression(max_iter=50), 8),
+    (cluster.KMeans(512, max_iter=60, random_state=0), 1),
 ]
 
 
@@ -37,9 +39,10 @@ def seconds_for(call, *arguments):
     return time.perf_counter() - start
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
-def test_overhead(limit, backend, model):
+@pytest.mark.parametrize(("model", "n_copies"), CASES, ids=str)
+def test_overhead(limit, backend, model, n_copies):
     X, _, y, _ = tables.load("fashion-mnist")
+    X, y = np.tile(X, (n_copies, 1)), np.tile(y, n_copies)
     clone(model).fit(X[:2000], y[:2000])
     local = seconds_for(clone(model).fit, X, y)
     with local_cluster() as client:
@@ -50,10 +53,10 @@ def test_overhead(limit, backend, model):
             )
             for own, halves in zip((X, y), parts, strict=True)
         ]
-        mlxp.dask.fit(clone(model), *(own[::30] for own in lazy))
+        mlxp.dask.fit(clone(model), *(own[:: 30 * n_copies] for own in lazy))
         spread = seconds_for(mlxp.dask.fit, clone(model), *lazy)
     limit(
-        f"Dask's overhead on {local:.1f} s of {type(model).__name__}",
+        f"Dask's overhead on {local:.1f} s of {model}, {len(X):,} rows",
         100 * (spread / local - 1),
         25,
         "%",
@@ -62,7 +65,7 @@ def test_overhead(limit, backend, model):
 
 def test_more_data_than_memory(limit, backend):
     X = da.random.default_rng(0).standard_normal(
-        (15_000_000, 100), np.float32, chunks=(100_000, 100)
+        (15_000_000, 100), dtype=np.float32, chunks=(100_000, 100)
     )
     coef, model = np.linspace(-1, 1, 100), linear_model.Ridge()
     with local_cluster(memory_limit="1.5 GB"):

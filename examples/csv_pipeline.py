@@ -77,7 +77,7 @@ if (target := options.target or table.columns[-1]) not in table:
 table = table.dropna(subset=target)
 X, X_test, y, y_test = train_test_split(table.drop(columns=target), table[target], random_state=0)
 texts = list(X.select_dtypes(exclude="number"))
-print(f"{len(table):,} rows have a target. The text columns are {texts}.")
+print(f"{len(table):,} rows have a target, {target!r}. The text columns are {texts}.")
 
 # The forest takes missing numbers as they are, and missing text is one more category.
 encoder = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=50)

@@ -113,7 +113,7 @@ def _plainly_matches(estimator: Any, X: Any) -> bool:
 
 def _to_host_table(estimator: Any, X: Any, any_rank: bool) -> Any:
     if type(X) in (np.ndarray, np.memmap) and X.dtype.kind in _REAL_KINDS:
-        return np.asarray(X)
+        return np.require(np.asarray(X), None, "A")  # BLAS takes no misaligned array.
     if sparse.issparse(X):
         return _to_canonical_csr(X)
     if isinstance(X, np.ma.MaskedArray):

@@ -88,7 +88,6 @@ class Figures(dict):
 @pytest.mark.parametrize("topic", runpy.run_path(str(ROOT / "examples" / "gallery.py"))["TOPICS"])
 def test_it_shows_its_effect(request, topic, tmp_path, monkeypatch, capsys):
     backend = request.config.getoption("backend") or "numpy"
-    monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr(sys, "argv", [topic, "--backend", backend, "--output", str(tmp_path)])
     runpy.run_path(str(ROOT / "examples" / f"{topic}.py"))
     printed = capsys.readouterr().out

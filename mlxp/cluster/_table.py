@@ -1,5 +1,6 @@
 """All that k-means asks of the data. `mlxp.dask` answers the same for partitions."""
 
+import operator
 import zlib
 from typing import Any, NamedTuple
 
@@ -18,6 +19,9 @@ class Tally(NamedTuple):
     sums: np.ndarray
     totals: np.ndarray
     signature: int  # changes when any label does
+
+    def __add__(self, other: Any) -> "Tally":
+        return Tally(*map(operator.add, self, other))
 
 
 class Chosen(NamedTuple):

@@ -9,8 +9,8 @@ import numpy as np
 from mlxp._backend import Backend
 from mlxp._sums.moments import column_moments
 from mlxp.cluster._table import Chosen, Table, Tally, draw
-from mlxp.dask._partitions import Part, Partitions, total_of, visit
-from mlxp.dask._pieces import Pieces, constant, task
+from mlxp.dask._partitions import Part, Partitions, total_of, visits
+from mlxp.dask._pieces import Pieces, task
 from mlxp_kernels.common.distances import space_around
 
 
@@ -26,12 +26,13 @@ class PartitionedTable:
         )
 
     def _tasks(self, name: str, *arguments: Any) -> list[Any]:
-        call = constant((name, arguments, {}))
-        return [task(visit, part, self._make, call) for part in self._parts]
+        return visits(self._parts, self._make, (name, arguments, {}))
 
     def _each_with(self, name: str, arguments: dict[int, Any]) -> Any:
-        calls = ((self._parts[i], constant((name, own, {}))) for i, own in arguments.items())
-        return dask.compute(*(task(visit, part, self._make, call) for part, call in calls))
+        calls: Any = (
+            ([self._parts[i]], self._make, (name, own, {})) for i, own in arguments.items()
+        )
+        return dask.compute(*(visits(*call)[0] for call in calls))
 
     def variance(self) -> float:
         """See `Table`, as for all that follow."""
@@ -44,8 +45,7 @@ class PartitionedTable:
         dask.compute(*self._tasks("forget"))
 
     def tally(self, centres: np.ndarray, afresh: bool = False) -> Tally:
-        # A partition that was made again would round an update otherwise, so none is taken.
-        return Tally(*total_of([task(tuple, own) for own in self._tasks("tally", centres, True)]))
+        return total_of(self._tasks("tally", centres, afresh))
 
     def inertia(self, centres: np.ndarray) -> float:
         return total_of(self._tasks("inertia", centres))

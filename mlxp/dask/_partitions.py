@@ -22,7 +22,13 @@ class Part:
     """One checked partition. Its `view` may be lost at any time, and is then made again."""
 
     def __init__(self, backend: str, X: Any, y: Any, weights: Any) -> None:
-        self.backend, self.arrays, self._view = backend, (X, y, weights), None
+        # An array that came over the network may be misaligned, and then is several times slower.
+        arrays = (
+            np.require(own, None, "A") if type(own) is np.ndarray else own
+            for own in (X, y, weights)
+        )
+        self.backend, self._view = backend, None
+        self.arrays: tuple[Any, ...] = tuple(arrays)
 
     def view(self, make: Callable[..., Any]) -> Any:
         """What `make(backend, X, y, weights)` gives."""
@@ -83,8 +89,15 @@ def _make_part(backend: str, check: Any, dtype: Any, X: Any, y: Any, weights: An
     )
 
 
-def visit(part: Part, make: Any, call: tuple[str, Any, Any]) -> Any:
-    """Call a method of the part's view."""
+def visits(parts: Any, make: Any, call: tuple[str, Any, Any]) -> list[Any]:
+    """Tasks that each call a method of a part's view: its name, arguments and options."""
+    if len(parts) > _FAN_IN:  # A task of its own sends the arguments once, but delays the rest.
+        shared = constant(call)
+        return [task(_visit, make, shared, part) for part in parts]
+    return [task(functools.partial(_visit, make, call), part) for part in parts]
+
+
+def _visit(make: Any, call: tuple[str, Any, Any], part: Part) -> Any:
     name, arguments, options = call
     with on_worker(part.backend), np.errstate(over="ignore", invalid="ignore"):
         return getattr(part.view(make), name)(*arguments, **options)
@@ -116,8 +129,7 @@ class Partitions:
 
     def total(self, function: Callable[..., Any], *arguments: Any, **hints: Any) -> Any:
         """One pass over the partitions."""
-        call = constant(("total", (function, *arguments), hints))
-        return total_of([task(visit, part, _as_rows, call) for part in self._parts])
+        return total_of(visits(self._parts, _as_rows, ("total", (function, *arguments), hints)))
 
     def resident(self) -> "Partitions":
         """Workers keep the checked partitions."""

@@ -197,7 +197,7 @@ class Killer(distributed.WorkerPlugin):
 
 @pytest.mark.parametrize(
     ("model", "name", "count"),
-    [(MODELS[11], "visit", 9), (MODELS[12], "visit", 25), (MODELS[14], "_grow", 1)],
+    [(MODELS[11], "_visit", 9), (MODELS[12], "_visit", 25), (MODELS[14], "_grow", 1)],
     ids=["logistic", "k-means", "forest"],
 )
 def test_a_worker_may_die(client, model, name, count, tmp_path):
@@ -209,4 +209,4 @@ def test_a_worker_may_die(client, model, name, count, tmp_path):
     client.unregister_worker_plugin("killer")
     assert (tmp_path / "died").exists()
     method = "predict_proba" if is_classifier(model) else "transform"
-    assert_array_equal(getattr(found, method)(X), getattr(expected, method)(X))
+    assert_allclose(getattr(found, method)(X), getattr(expected, method)(X), rtol=1e-12)

@@ -11,7 +11,12 @@ ROOT = Path(__file__).parents[2]
 
 def python(*arguments, env=None, cwd=ROOT, timeout=240):
     """Return what it prints. It must succeed."""
-    path = os.pathsep.join([str(ROOT), str(ROOT / "kernels"), os.environ.get("PYTHONPATH", "")])
+    path = os.pathsep.join(
+        [
+            *(str(ROOT / own) for own in (".", "examples", "kernels")),
+            os.environ.get("PYTHONPATH", ""),
+        ]
+    )
     result = subprocess.run(
         [sys.executable, *map(str, arguments)],
         env={**os.environ, "PYTHONPATH": path.rstrip(os.pathsep), **(env or {})},
