@@ -1,6 +1,5 @@
 """The base of the estimators that learn from sums over rows."""
 
-import contextlib
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +8,8 @@ from sklearn.base import ClassifierMixin, TransformerMixin
 from mlxp._base import Estimator, atomic_fit
 from mlxp._labels import codes_among, encode_labels
 from mlxp._sums.rows import Rows
+from mlxp._sums.spectrum import blas_for
 from mlxp._validation import check_table, check_target, check_weights, refuse_sparse
-from mlxp_kernels.cpu.threads import serial_blas
-
-_TINY, _LARGE = 8, 1024  # sides of a Gram matrix
 
 
 class SumsEstimator(Estimator):
@@ -25,9 +22,8 @@ class SumsEstimator(Estimator):
         raise NotImplementedError
 
     def _learn_locally(self, rows: Rows) -> None:
-        """BLAS's own threads gain little on a small matrix, and then spin beside the next pass."""
-        n_rows, width = rows.shape
-        with serial_blas() if _TINY < width < min(n_rows, _LARGE) else contextlib.nullcontext():
+        n_rows, width = rows.shape  # A wide table's products are left to BLAS's threads.
+        with blas_for(width * (width < n_rows)):
             self._learn(rows)
 
     def _rows(self, X: Any, reset: bool = False) -> Rows:

@@ -4,13 +4,16 @@ They come from a Gram matrix where that is accurate enough, and from slower rout
 Factorising is always LAPACK's work on the host, which reports what it cannot do.
 """
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from mlxp._sums.design import Design
+from mlxp_kernels.cpu.threads import serial_blas
 
+_TINY, _LARGE = 8, 1024
 FLOAT64 = np.dtype(np.float64)
 _RESOLVED = 1e-13  # the least eigenvalue, beside the largest, that a float64 Gram matrix shows
 
@@ -27,13 +30,23 @@ def precisions(design: Design) -> list[Any]:
     return list(dict.fromkeys([design.quick_type, FLOAT64]))
 
 
+def blas_for(side: int) -> Any:
+    """The context for factorising a matrix.
+
+    BLAS's threads gain little on a small one, and then spin beside the next pass, or beside each
+    other, since NumPy and SciPy each have their own.
+    """
+    return serial_blas() if _TINY < side < _LARGE else contextlib.nullcontext()
+
+
 def of_gram(gram: np.ndarray, count: int | None = None) -> Spectrum:
     """The spectrum of any Z whose Gram matrix this is, or its `count` largest values."""
     size = len(gram)
     if count is None or 8 * count > size:
         values, vectors = np.linalg.eigh(gram)
     else:
-        values, vectors = linalg.eigh(gram, subset_by_index=(size - count, size - 1))
+        with blas_for(size):
+            values, vectors = linalg.eigh(gram, subset_by_index=(size - count, size - 1))
     return Spectrum(np.sqrt(np.maximum(values[::-1][:count], 0)), vectors.T[::-1][:count])
 
 

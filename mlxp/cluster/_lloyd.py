@@ -18,15 +18,13 @@ class Clustering(NamedTuple):
 def lloyd(table: Table, centres: np.ndarray, max_iter: int, tol: float, verbose: int) -> Clustering:
     """Iterate until no label changes, or the centres' squared shifts add up to `tol` at most."""
     table.forget()
-    signature = None
     for n_iter in range(1, max_iter + 1):
         start, tally = centres, table.tally(centres)
         if verbose:
             print(f"Iteration {n_iter - 1}, inertia {table.inertia(centres)}.")
         centres = _means(table, start, tally)
-        if tally.signature == signature or ((centres - start) ** 2).sum() <= tol:
+        if not tally.n_moved or ((centres - start) ** 2).sum() <= tol:
             break
-        signature = tally.signature
 
     # A whole pass clears the rounding. The inertia is that of the centres as published.
     centres = _means(table, start, table.tally(start, afresh=True))

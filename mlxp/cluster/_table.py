@@ -1,7 +1,6 @@
 """All that k-means asks of the data. `mlxp.dask` answers the same for partitions."""
 
 import operator
-import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ class Tally(NamedTuple):
 
     sums: np.ndarray
     totals: np.ndarray
-    signature: int  # changes when any label does
+    n_moved: int  # rows whose label has changed since the last tally
 
     def __add__(self, other: Any) -> "Tally":
         return Tally(*map(operator.add, self, other))
@@ -78,20 +77,20 @@ class Table:
     def tally(self, centres: np.ndarray, afresh: bool = False) -> Tally:
         """About these centres. Unless `afresh`, only rows whose label has changed are read."""
         labels = self.labels(centres)
-        if afresh or not (sums := self._updated(labels, centres)):
+        moved: Any = (
+            self.backend.xp.flatnonzero(labels != self._tallied[1]) if self._tallied else labels
+        )
+        if afresh or not (sums := self._updated(labels, moved, centres)):
             found = self._deviations(labels, centres)[0]
             sums = found[:, :-1], found[:, -1], found[:, -1]
-        tally = Tally(sums[0], sums[1], zlib.crc32(self.backend.to_numpy(labels).data))
+        tally = Tally(sums[0], sums[1], len(moved))
         self._tallied = centres, labels, tally, sums[2]
         return tally
 
-    def _updated(self, labels: Any, centres: np.ndarray) -> Any:
-        if self._tallied is None or self.X.size < _LEAST_UPDATED:
+    def _updated(self, labels: Any, moved: Any, centres: np.ndarray) -> Any:
+        if 4 * len(moved) >= len(labels) or self.X.size < _LEAST_UPDATED:
             return None
         xp, (before, old, (sums, totals, _), peaks) = self.backend.xp, self._tallied
-        moved = xp.flatnonzero(labels != old)
-        if 4 * len(moved) >= len(labels):
-            return None
         sums = sums - totals[:, None] * (centres - before)
         if len(moved):
             join, weights = xp.concatenate, self._weights[moved]

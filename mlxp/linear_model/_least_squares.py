@@ -20,6 +20,7 @@ from mlxp.linear_model._losses import SquaredError
 Inverse = Callable[[np.ndarray], np.ndarray]
 
 _LEAST_EIGENVALUE = {4: 3e-5, 8: 1e-11}  # with a unit diagonal, that rounding leaves almost whole
+_NEEDS_NO_REFINING = {4: 0.05, 8: 1e-3}  # the same, above which it loses hardly a digit more
 _MOST_SPARSE_SIDE = 256  # beyond which iterations take less time than a factorisation
 _MOST_UNEVEN_SIDE = 2048  # the same, where unlike scales would slow the iterations
 _AS_GOOD = 1e-9  # of the variance of y
@@ -66,18 +67,27 @@ def solve_least_squares(
     return Solution(coef, n_iter=n_iter)
 
 
-def _cholesky(gram: np.ndarray, dtype: Any, cutoff: float, penalty: float) -> Inverse | None:
+class _Cholesky(NamedTuple):
+    factor: np.ndarray
+    scales: np.ndarray
+    least: float  # a lower bound on the eigenvalues, with a unit diagonal
+
+    def __call__(self, right: np.ndarray) -> np.ndarray:
+        return linalg.lapack.dpotrs(self.factor, right / self.scales)[0] / self.scales
+
+
+def _cholesky(gram: np.ndarray, dtype: Any, cutoff: float, penalty: float) -> _Cholesky | None:
     """Solving with `gram + penalty`, if that is far enough from singular."""
     diagonal = gram.diagonal() + penalty
     scales = np.sqrt(np.where(diagonal > 0, diagonal, 1))[:, None]
     matrix = gram / scales / scales.T
     np.fill_diagonal(matrix, 1)
     norm = abs(matrix).sum(axis=0).max()
-    factor, failed = linalg.lapack.dpotrf(matrix.T, overwrite_a=True)
-    least = max(_LEAST_EIGENVALUE[dtype.itemsize], cutoff**2 * norm)
-    if failed or not linalg.lapack.dpocon(factor, norm)[0] * norm > least:
-        return None
-    return lambda right: linalg.lapack.dpotrs(factor, right / scales)[0] / scales
+    with spectrum.blas_for(len(matrix)):
+        factor, failed = linalg.lapack.dpotrf(matrix.T, overwrite_a=True)
+        least = 0.0 if failed else linalg.lapack.dpocon(factor, norm)[0] * norm
+    is_sound = least > max(_LEAST_EIGENVALUE[dtype.itemsize], cutoff**2 * norm)
+    return _Cholesky(factor, scales, least) if is_sound else None
 
 
 def _for_each_target(invert: Callable[[float], Any], penalties: np.ndarray) -> Inverse | None:
@@ -85,6 +95,9 @@ def _for_each_target(invert: Callable[[float], Any], penalties: np.ndarray) -> I
     inverses = [(penalties == penalty, invert(penalty)) for penalty in set(penalties.tolist())]
     if not all(inverse for _, inverse in inverses):
         return None
+
+    if len(inverses) == 1:
+        return inverses[0][1]
 
     def apply(right: np.ndarray) -> np.ndarray:
         solved = np.empty_like(right)
@@ -104,6 +117,11 @@ def _refine(residual_of: Any, inverse: Inverse, x: np.ndarray, dtype: Any) -> np
         size = np.sqrt(abs((step * residual).sum(axis=0)))  # in the norm of the fitted values
         if last is None:
             x, first, last = step, size, size
+            if (
+                isinstance(inverse, _Cholesky)
+                and inverse.least > _NEEDS_NO_REFINING[dtype.itemsize]
+            ):
+                break
             continue
         helps = size < last
         x = x + step * helps

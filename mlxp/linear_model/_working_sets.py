@@ -19,6 +19,7 @@ from mlxp_kernels.cpu.coordinate_descent import duality_gap, sweep
 from mlxp_kernels.cpu.threads import serial_blas
 
 _FIRST_SIZE = 64  # a narrower table is taken whole
+_CHEAP_WIDTH = 400  # up to which all columns at once cost less than gathering some in rounds
 _MOST_SIZE = {False: 4096, True: 1024}  # of a working set, for dense and for sparse tables
 _WHOLE_FOR_PATH = 1024  # columns, up to which one Gram matrix beats a pass for each penalty
 _MARGIN = 0.1  # of the tolerance that a working set is solved to
@@ -101,6 +102,8 @@ class ElasticNetSolver:
         urgency[w != 0], urgency[self._columns] = np.inf, 0
         wanted = np.flatnonzero(urgency > 0)
         count = max(_FIRST_SIZE, int(np.count_nonzero(w))) + np.count_nonzero(urgency == np.inf)
+        if len(wanted) > count and len(w) <= _CHEAP_WIDTH and not self._design.is_wide:
+            return np.setdiff1d(np.arange(len(w)), self._columns)
         if len(wanted) > count:
             wanted = np.sort(wanted[np.argpartition(-urgency[wanted], count)[:count]])
         return wanted
@@ -108,7 +111,8 @@ class ElasticNetSolver:
     def _add(self, new: np.ndarray) -> None:
         if len(new):
             n_known, self._columns = len(self._columns), np.append(self._columns, new)
-            more = self._design.gram(self._frame.dtype, self._columns, n_known)
+            columns = slice(None) if len(new) == self._design.shape[1] else self._columns
+            more = self._design.gram(self._frame.dtype, columns, n_known)
             self._gram = np.block([[self._gram, more[:n_known]], [more.T]])
 
     def _solve_without_gram(self, target: int, penalty: Penalty, w: np.ndarray) -> Fit:
