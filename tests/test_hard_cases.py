@@ -1,6 +1,7 @@
 """Kinds of fault that users of other libraries report, each tried on every estimator."""
 
 import gc
+import inspect
 import json
 import pickle
 import sys
@@ -125,8 +126,10 @@ def test_an_interrupt_at_any_call_keeps_the_earlier_fit(backend, model):
     model, calls, interrupt_at = clone(model), [], [0]
 
     def watch(frame, event, _):
+        # Python swallows what is raised in a finaliser, or in closing a generator.
         if (
             event == "call"
+            and not frame.f_code.co_flags & inspect.CO_GENERATOR
             and frame.f_globals.get("__name__", "").startswith("mlxp.")
             and frame.f_code.co_name not in ("__del__", "release_spare_memory", "<lambda>")
         ):
@@ -151,7 +154,15 @@ def test_an_interrupt_at_any_call_keeps_the_earlier_fit(backend, model):
         assert_array_equal(answer(model, X), expected)
 
 
-def test_refitting_does_not_grow_memory(model):
+@pytest.fixture
+def quick_collection():
+    """Hide the compiler's millions of objects from `gc.collect`."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+def test_refitting_does_not_grow_memory(model, quick_collection):
     brief = {"epochs": 1, "max_iter": 1, "n_estimators": 1, "n_init": 1}
     model.set_params(**{name: brief[name] for name in brief.keys() & model.get_params().keys()})
     (X, y), counts = data_for(model, 12, 2), []
@@ -221,7 +232,7 @@ def test_threads_fork_and_a_machine_without_cupy(device, tmp_path):
     assert json.loads(printed) == []
 
 
-def test_device_memory_is_explained_and_given_back(model, monkeypatch):
+def test_device_memory_is_explained_and_given_back(model, monkeypatch, quick_collection):
     def exhausted(*_, **__):
         raise MemoryError("Out of memory allocating 9,000 bytes.")
 

@@ -27,7 +27,7 @@ def awkward(kind, n_rows, n_columns, seed=0):
 
 
 def distances(queries, X, p=2):
-    """Summed in order, which decides the last bit."""
+    """Summed in order, which decides the last bit in rows of under 64 columns."""
     gaps = abs(np.float64(queries)[:, None] - np.float64(X))
     return gaps.max(axis=2) if p == np.inf else (gaps**p).cumsum(axis=2)[..., -1] ** (1 / p)
 

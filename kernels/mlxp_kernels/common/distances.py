@@ -21,6 +21,7 @@ _MOST_NORM = np.float32(1e30)
 _UNDERFLOW = 1e-30
 _NEARLY_PARALLEL = 1e-4
 _SAMPLE_ROWS = 63
+_LONG_ROW = 64
 _PRIME = 2654435761  # above any number of blocks
 
 
@@ -107,7 +108,7 @@ def bound_limit(metric: Metric, scale: float, reach: float) -> float:
 
 @helper
 def distance(metric: Metric, a: Any, b: Any) -> float:
-    """By true differences in float64, summed in order, so it is the same on every processor."""
+    """By true differences in float64, summed in a fixed order, so the same on any processor."""
     if metric.is_cosine:
         return _cosine_distance(a, b)
     p, unit = metric.p, 1.0
@@ -121,12 +122,23 @@ def distance(metric: Metric, a: Any, b: Any) -> float:
 
 
 @helper
+def _square(a: Any, b: Any, j: int) -> float:
+    gap = np.float64(a[np.uint64(j)]) - np.float64(b[np.uint64(j)])
+    return product(gap, gap)
+
+
+@helper
 def _sum_powers(p: float, a: Any, b: Any, unit: float) -> float:
     total = 0.0
     if p == 2 and unit == 1:
-        for j in range(len(a)):
-            gap = np.float64(a[j]) - np.float64(b[j])
-            total += product(gap, gap)
+        # In a long row, four sums hide each other's latency.
+        second, third, fourth, bulk = 0.0, 0.0, 0.0, len(a) // _LONG_ROW * _LONG_ROW
+        for j in range(0, bulk, 4):
+            total, second = total + _square(a, b, j), second + _square(a, b, j + 1)
+            third, fourth = third + _square(a, b, j + 2), fourth + _square(a, b, j + 3)
+        total = (total + second) + (third + fourth)
+        for j in range(bulk, len(a)):
+            total += _square(a, b, j)
         return total
     for j in range(len(a)):
         gap = abs(np.float64(a[j]) - np.float64(b[j])) / unit
