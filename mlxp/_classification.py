@@ -8,6 +8,8 @@ import numpy as np
 from mlxp._base import ClassifierMixin
 from mlxp._labels import decode_labels
 
+_FEW_CLASSES, _MANY_ROWS = 16, 2000  # where `argmax` is slow, as it makes a call for each row
+
 
 class ScoringClassifier(ClassifierMixin):
     """A classifier that picks the class with the highest score."""
@@ -37,7 +39,14 @@ class ProbabilisticClassifier(ScoringClassifier):
 
 
 def _best(xp: Any, scores: Any) -> Any:
-    return scores[1] > scores[0] if len(scores) == 2 else scores.argmax(axis=0)
+    if len(scores) == 2:
+        return scores[1] > scores[0]
+    if len(scores) > _FEW_CLASSES or scores.shape[1] < _MANY_ROWS:
+        return scores.argmax(axis=0)
+    is_behind = scores[:-1] < scores.max(axis=0)  # Count the classes that come before the best.
+    for code in range(1, len(is_behind)):
+        is_behind[code] &= is_behind[code - 1]
+    return is_behind.sum(axis=0, dtype=np.int8)
 
 
 def _softmax(xp: Any, scores: Any) -> Any:

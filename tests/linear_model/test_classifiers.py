@@ -105,3 +105,11 @@ def test_a_tf_idf_pipeline(backend, last):
     pipeline = make_pipeline(TfidfVectorizer(), StandardScaler(with_mean=False), last)
     pipeline.fit(texts, ["spam", "spam", "ham", "ham"])
     assert pipeline.predict(["win a prize", "noon lunch"]).tolist() == ["spam", "ham"]
+
+
+@pytest.mark.parametrize("n_classes", [3, 16, 17])
+def test_the_first_of_the_best_classes_is_predicted_for_many_rows(backend, n_classes):
+    X = np.random.default_rng(0).integers(3, size=(5000, n_classes)).astype(float)
+    model = LogisticRegression().fit(np.eye(n_classes), np.arange(n_classes))
+    model.coef_, model.intercept_ = np.eye(n_classes), np.zeros(n_classes)
+    np.testing.assert_array_equal(model.predict(X), X.argmax(axis=1))
