@@ -1,7 +1,5 @@
 """From a CSV with text columns and missing values to a tuned, saved forest. It needs pandas."""
 
-import csv
-
 import numpy as np
 import pandas as pd
 from common import make_parser, panels, save, show, start
@@ -43,7 +41,9 @@ def make_up_customers(path, n=3000):
 
 def read_table(path):
     """A column is numeric if all that is in it reads as a number. In other columns "NA" is text."""
-    options = {"sep": None, "engine": "python", "dtype": str, "keep_default_na": False}
+    with open(path, encoding="utf-8") as file:  # pandas's own guess may be a space or a letter.
+        separator = max(",;\t|", key=file.readline().count)
+    options = {"sep": separator, "dtype": str, "keep_default_na": False}
     text = pd.read_csv(path, encoding="utf-8-sig", **options).rename(columns=str.strip)
     table = text.apply(lambda column: column.str.strip()).replace("", np.nan)
     table = table.dropna(how="all").dropna(how="all", axis=1)
@@ -70,7 +70,7 @@ parser.add_argument("--target", help="the column with the classes; the default i
 options = start(parser)
 try:
     table = read_table(options.csv or make_up_customers(options.output / "customers.csv"))
-except (OSError, ValueError, IndexError, csv.Error) as error:
+except (OSError, ValueError, IndexError) as error:
     parser.error(f"{options.csv} cannot be read as a UTF-8 table: {error}")
 if (target := options.target or table.columns[-1]) not in table:
     parser.error(f"There is no column {target!r} among {list(table)}.")
