@@ -31,7 +31,7 @@ if __name__ == "__main__":
     names, figure = sorted(ratios, key=ratios.get), Figure(figsize=(7, 4), layout="constrained")
     ax = figure.subplots()
     bars = ax.barh(names, [ratios[name] for name in names], color="#0072B2")
-    ax.bar_label(bars, fmt="%.1f×", padding=3)
+    ax.bar_label(bars, fmt="%.1f×", padding=6)
     ax.axvline(1, color="0.2", linewidth=0.8, zorder=0)
     ax.set(
         title="Fitting Fashion-MNIST on two CPU cores", xlabel="Times the speed of the fastest peer"
